@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import json
 
@@ -25,7 +26,8 @@ DISTINCT = {  # runs that differ only in their rate or seed share a fingerprint
     if "trial" in run
 }
 STILL_FALLING = ("image", "tokenformer", "gpt2")  # at the lowest rate; the method's limits say so
-TRAINED = [claim for claim in CLAIMS if isinstance(claim, Trained)]
+SOURCES = [source for claim in CLAIMS for source in getattr(claim, "sources", ())]
+TRAINED = list({c.id: c for c in (*CLAIMS, *SOURCES) if isinstance(c, Trained)}.values())
 RECORDS = [(c, scale) for c in TRAINED if not c.pending for scale in c.scales]
 MEASURED = [c for c in CLAIMS if isinstance(c, Measured) and c.work != "count" and not c.pending]
 
@@ -76,11 +78,12 @@ def test_each_search_brackets_its_best_and_the_seeds_use_it(claim, scale):
         for run in runs:
             assert (run.learning_rate, run.init) == (best.learning_rate, best.init)
             assert not overfitted(run) and (run.epochs < 1.1 or claim.network == "image")
-    steps = [claim.length * SCALES[scale].steps // (2 if claim.downstream else 1)] * 2
+    halved = (claim.downstream and claim.network == "encoder") or claim.data == "cmudict"
+    steps = [claim.length * SCALES[scale].steps // (2 if halved else 1)] * 2
     if isinstance(claim.arm, Course):
         steps = [course.steps(SCALES[scale]) for course in (claim.baseline, claim.arm)]
     baseline, arm = (comparison.runs(name)[0].steps for name in comparison.names)
-    assert baseline == steps[0] and (arm == steps[1] or claim.equal == "time")
+    assert baseline == steps[0] and (arm == steps[1] or claim.equal in ("time", "flops"))
 
 
 @pytest.mark.parametrize("claim", MEASURED, ids=lambda claim: claim.id)
@@ -97,8 +100,9 @@ def test_the_code_still_gives_the_recorded_measurements(claim):
 def test_every_recorded_run_is_behind_a_claim():
     claims()
     for claim in (claim for claim in TRAINED if claim.pending):
-        with pytest.raises(Unrecorded):  # or it is pending no longer
+        with contextlib.suppress(Unrecorded):
             recorded(claim, "small")
+            assert claim not in CLAIMS, f"{claim.id} is pending no longer."
     assert RECORDED.used == set(FILES)
 
 

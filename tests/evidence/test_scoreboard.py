@@ -199,13 +199,17 @@ def test_images_are_judged_by_their_error(record):
     )
 
 
-def test_a_long_contexts_time_leaves_out_that_of_the_weights(record, monkeypatch):
+def pretend_to_take(seconds, monkeypatch):
     def turns(jobs, rounds, _):
         for job in jobs:
             job()
-        return [[seconds] * rounds for seconds in (3.0, 1.0, 7.0, 4.0)]
+        return [[each] * rounds for each in seconds]
 
     monkeypatch.setattr(measurements, "timed_turns", turns)
+
+
+def test_a_long_contexts_time_leaves_out_that_of_the_weights(record, monkeypatch):
+    pretend_to_take([3.0, 1.0, 7.0, 4.0], monkeypatch)
     record("growth-keeps-attention-time")
     assert evidence.claims()[0]["recorded"][0]["values"] == [0.5] * 5
 
@@ -219,12 +223,7 @@ def test_a_measurement_is_recorded_once_and_can_be_repeated(record):
 
 
 def test_speed_is_the_baselines_time_over_the_arms(record, monkeypatch):
-    def turns(jobs, rounds, _):
-        for job in jobs:
-            job()
-        return [[1.2] * rounds, [1.0] * rounds]
-
-    monkeypatch.setattr(measurements, "timed_turns", turns)
+    pretend_to_take([1.2, 1.0], monkeypatch)
     for name in ("sas-p-trains-faster", "sas-p-infers-faster"):
         record(name, scales=("small",))
         assert evidence.claims()[0]["recorded"][0]["in_words"] == "+20.0% (+20.0% to +20.0%)"
@@ -279,8 +278,6 @@ def test_a_mistake_is_named(ids, options, told):
 def test_an_encoder_decoder_is_pretrained_on_spans_and_judged_on_words(
     record, private_cache, monkeypatch
 ):
-    longer = dataclasses.replace(profiles.SCALES["small"], context=24)
-    monkeypatch.setitem(profiles.SCALES, "small", longer)
     monkeypatch.setattr(trials, "load_pronunciations", lambda: {split: [WORD] for split in SPLITS})
     monkeypatch.setattr(trials, "_pronunciation", trials._pronunciation.__wrapped__)
     record("altup-beats-downstream", seeds=1)
@@ -288,6 +285,18 @@ def test_an_encoder_decoder_is_pretrained_on_spans_and_judged_on_words(
     (run,) = comparison.runs("altup")
     assert comparison.title.startswith("Test error on cmudict") and run.epochs == 16  # of one word
     assert run.parameters == comparison.summary()["arms"][1]["parameters"]
+    known = (KNOWN[f"altup-beats-{name}"] for name in ("spans", "downstream"))
+    spans, words = (records.claim_plans(claim, "small", None)[1].trial for claim in known)
+    (before,) = words.earlier
+    assert dataclasses.replace(before, init=spans.init, learning_rate=spans.learning_rate) == spans
+    pretrained = before.model()
+    assert torch.equal(words.continued(pretrained).head.weight, pretrained.head.weight)
+
+    record("sequence-altup-beats-pooled", seeds=1)
+    (entry,) = evidence.claims()
+    pooled, ours = entry["recorded"][0]["arms"]
+    assert (entry["metric"], entry["data"]) == ("test_error", "cmudict")
+    assert entry["recorded"][0]["difference"] == ours["test_error"] - pooled["test_error"]
 
 
 def test_altups_control_has_as_many_parameters():
@@ -308,18 +317,26 @@ def test_a_change_in_gain_is_the_difference_of_two_differences(record):
     (result,) = evidence.claims()[0]["recorded"]
     before, after = (records.recorded(c, "small").verdict().differences for c in (narrow, wide))
     assert result["differences"][1] == pytest.approx(after[1] - before[1], abs=1e-5)
+    assert not any("parameters" in note for note in result["notes"])  # they differ on purpose
     width = profiles.SCALES["small"].width
-    assert [arm["width"] for arm in result["arms"]] == [width / 2, 1.5 * width] * 2
+    assert [arm["width"] for arm in result["arms"]] == [width / 2, width] * 2
+
+
+def test_at_equal_flops_all_eight_keep_their_rates_and_the_sum_is_subtracted(record):
+    sources = [dataclasses.replace(c, seeds=1) for c in KNOWN["ideas-add-up-flops"].sources]
+    record("ideas-add-up-flops", sources=sources)
+    (result,) = evidence.claims()[0]["recorded"]
+    loss = {arm["name"]: arm["test_loss"] for arm in result["arms"]}
+    effects = {name: value - loss["pre-ln"] for name, value in loss.items()}
+    alone = effects["sas-p"] + effects["tokenformer"] + effects["altup"]
+    assert len(loss) == 8 and len({arm["steps"] for arm in result["arms"]}) > 1
+    together = effects["sas-p+tokenformer+altup"]
+    assert result["difference"] == pytest.approx(together - alone, abs=1e-4)
 
 
 def test_equal_latency_is_timed_once_and_again_by_the_reader(record, monkeypatch):
-    def turns(jobs, rounds, _):
-        for job in jobs:
-            job()
-        return [[each] * rounds for each in seconds]
-
-    monkeypatch.setattr(measurements, "timed_turns", turns)
-    seconds = [2, 1, 6, 8, 3, 1.5, 9]  # four dense models, then three with AltUp
+    seconds = [2, 1, 6, 1.5, 3, 1.2, 1.8]  # four dense models, then three with AltUp
+    pretend_to_take(seconds, monkeypatch)
     record("altup-is-faster", sources=with_two_seeds("altup-is-faster"))
     runs = evidence.recorded_comparison("altup-is-faster").runs
     usual, wider, ours = (runs(name)[1].test_loss for name in ("pre-ln", "wider pre-ln", "altup"))

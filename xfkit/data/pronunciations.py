@@ -15,6 +15,7 @@ from xfkit.data.splits import SPLITS
 from xfkit.data.tasks import Batch, check_encoder_decoder, shifted
 from xfkit.errors import InputError, check_choice
 
+WORDS = "cmudict"
 PHONEMES = tuple(
     "AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V W "  # noqa: SIM905
     "Y Z ZH".split()
@@ -27,7 +28,7 @@ PHONEME_IDS = {name: FIRST_PHONEME + index for index, name in enumerate(PHONEMES
 
 def load_pronunciations() -> dict[str, list[tuple[str, str]]]:
     """Each split's words and sounds, such as ("cat", "K AE T")."""
-    with lzma.open(BUNDLED / "cmudict.txt.xz", "rt", encoding="ascii") as lines:
+    with lzma.open(BUNDLED / f"{WORDS}.txt.xz", "rt", encoding="ascii") as lines:
         rows = [line.rstrip().split(" ", 2) for line in lines]
     return {s: [(word, sounds) for split, word, sounds in rows if split == s] for s in SPLITS}
 
@@ -66,7 +67,8 @@ class Pronunciation(Answered):
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """The mean over words of each one's loss for a phoneme."""
         targets = batch[-1]
-        losses = F.cross_entropy(self._logits(model, batch).float().mT, targets, reduction="none")
+        logits = self._logits(model, batch).flatten(0, 1).float()
+        losses = F.cross_entropy(logits, targets.flatten(), reduction="none").view(targets.shape)
         return (losses.sum(dim=1) / (targets != PADDING).sum(dim=1)).mean()
 
     def correct(self, model: nn.Module, batch: Batch) -> Tensor:

@@ -12,7 +12,7 @@ from typing import Any
 from xfkit.errors import InputError, check_choice
 from xfkit.evidence.search import Standing, best_of
 from xfkit.evidence.text import aligned
-from xfkit.evidence.trials import Record
+from xfkit.evidence.trials import ANSWERED, Record
 from xfkit.evidence.verdicts import LOSS_MARGIN, Verdict, overfitted, paired
 from xfkit.training.folders import Folder, versioned, write_files
 
@@ -23,6 +23,8 @@ SCORED = {"encoder": "masked", "encoder-decoder": "written"}  # which tokens, if
 
 class Comparison:
     """The first arm is the baseline."""
+
+    _notes_sizes = True  # False where the arms differ in size on purpose
 
     def __init__(
         self, standings: Sequence[Standing], data: str, equal: str, margin: float = LOSS_MARGIN
@@ -52,7 +54,7 @@ class Comparison:
         seeds, budget = len(self.runs(self.baseline)), self.equal.replace("flops", "FLOPs")
         counted = f"{seeds} seeds" if seeds > 1 else "1 seed"
         what, trial = "Test loss in nats per token", self._arms[self.baseline].plan.trial
-        if trial.fine_tuning or trial.settings.get("network") == "image":
+        if trial.fine_tuning or trial.data in ANSWERED:
             what = "Test error"
         elif kind := SCORED.get(trial.settings.get("network", "decoder")):
             what = f"Test loss in nats per {kind} token"
@@ -170,7 +172,8 @@ class Comparison:
         if any(map(overfitted, arm.runs)):
             so = "nothing can be concluded" if arm is first else "its loss is no measure of it"
             yield f"overfitted, so {so}. Use more text or fewer steps."
-        if abs(extra := arm.plan.parameters / first.plan.parameters - 1) > UNEQUAL:
+        extra = arm.plan.parameters / first.plan.parameters - 1
+        if self._notes_sizes and abs(extra) > UNEQUAL:
             share = f"{abs(extra):.0%} {'more' if extra > 0 else 'fewer'} parameters"
             nearest = ", at the nearest width" if self.equal == "parameters" else ""
             yield f"has {share} than the baseline{nearest}."
@@ -186,6 +189,12 @@ class Comparison:
                 yield flip
         if not arm.plan.trial.storable:
             yield "has no version, so its runs were not stored."
+
+
+class Survey(Comparison):
+    """The arms of several comparisons, side by side."""
+
+    _notes_sizes = False
 
 
 def _flip(ours: list[Record], theirs: list[Record]) -> str | None:

@@ -30,6 +30,12 @@ def change_in_gain(_: Arms) -> list[float]:
     return [1, -1, -1, 1]
 
 
+def beyond_the_sum(arms: Arms) -> list[float]:
+    """The difference that three parts make together, less the three that they make alone."""
+    by_parts = {1: -1, 2: 0, 3: 1}
+    return [2, *(by_parts[len(arm["architecture"].split("+"))] for arm in arms[1:])]
+
+
 def weighted(arms: Arms, weights: Sequence[float], relation: str, margin: float) -> Verdict:
     """The verdict on the sum, judged as the difference between two arms is."""
     used = [

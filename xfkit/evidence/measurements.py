@@ -14,7 +14,7 @@ from xfkit.data.tasks import TextTask, text_task
 from xfkit.evidence.costs import cost
 from xfkit.evidence.signals import probe
 from xfkit.evidence.speed import timed_turns
-from xfkit.evidence.trials import Trial, corpus_named
+from xfkit.evidence.trials import Trial, corpus_named, texts_read
 from xfkit.models.generation import evaluating
 from xfkit.models.growth import grow
 from xfkit.models.parts import build, resolve
@@ -91,8 +91,7 @@ def speed_up(name: str, setting: Setting, device: torch.device, *, training: boo
     check_training_fits("pre-ln", setting.settings, setting.rows, device)
     models = [build(each, seed=0, **setting.settings).to(device) for each in names]
     batch = task.batch(0, 1)
-    texts = 2 if models[0].recipe.network == "encoder-decoder" else 1
-    ids = [part.to(device) for part in batch[:texts]]
+    ids = [part.to(device) for part in batch[: texts_read(models[0].settings)]]
     jobs = [
         partial(Stepper(model, task).step, batch, 1e-4)
         if training

@@ -1,6 +1,7 @@
 """The runs that ship with xfkit, found again by replaying each arm's search over them."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,11 +11,12 @@ import torch
 
 from xfkit.data.corpus import CORPORA, VOCAB_SIZE
 from xfkit.data.images import PATCHES
+from xfkit.data.pronunciations import LONGEST, WORDS
 from xfkit.errors import InputError, check_choice
 from xfkit.evidence import catalogue
 from xfkit.evidence.arms import Arm
 from xfkit.evidence.catalogue import Derived, Measured, Trained
-from xfkit.evidence.comparisons import Comparison
+from xfkit.evidence.comparisons import Comparison, Survey
 from xfkit.evidence.costs import cost
 from xfkit.evidence.experiments import Experiment, Pace
 from xfkit.evidence.measurements import Measurement
@@ -24,6 +26,7 @@ from xfkit.evidence.store import Store
 from xfkit.evidence.trials import Record, Trial
 from xfkit.evidence.verdicts import Verdict, paired
 from xfkit.models.parts import canonical
+from xfkit.models.sequence import FULL_LAYERS
 from xfkit.training.classifying import FINE_TUNING_RATE, fine_tuning_steps
 from xfkit.training.profiles import SCALES, Profile, find_profile
 
@@ -31,9 +34,11 @@ RECORDED = Store(Path(__file__).parent / "recorded")
 NETWORK_SETTINGS: dict[str, dict[str, Any]] = {
     "decoder": {},
     "encoder": {"network": "encoder"},
-    "encoder-decoder": {"network": "encoder-decoder", "norm": "rms"},  # as in T5
+    # T5's norm, but not its position biases, which take too long to learn.
+    "encoder-decoder": {"network": "encoder-decoder", "norm": "rms", "positions": "rotary"},
     "image": {"network": "image"},
 }
+SPAN_WINDOW = 8  # tokens: with more, a run this short never learns to read its encoder
 
 
 class Unrecorded(InputError):
@@ -53,7 +58,7 @@ def claim_plans(
     plans = _plans(claim, scale, pace)
     if claim.downstream:
         plans = [
-            _fine_tuning(plan, claim.downstream, before)
+            _fine_tuning(plan, claim.downstream, before, SCALES[scale])
             for plan, before in zip(plans, _plain_winners(claim, pace), strict=True)
         ]
     below = [s for s in claim.scales if list(SCALES).index(s) < list(SCALES).index(scale)]
@@ -64,16 +69,20 @@ def claim_plans(
     if claim.downstream or claim == _plain(claim):
         return plans
     usual = _plans(_plain(claim), scale, pace)
-    # At equal time an arm takes a few steps more or fewer, too few to move its best rate.
     return [
-        plan if plan.trial == plain.trial else _from(best, plan, search=claim.equal != "time")
+        plan if plan.trial == plain.trial else _from(best, plan, search=not _paced(claim))
         for plan, plain, best in zip(plans, usual, _plain_winners(claim, pace), strict=True)
     ]
 
 
+def _paced(claim: Trained) -> bool:
+    """Whether an arm takes some steps more or fewer, too few to move its best rate."""
+    return claim.equal in ("time", "flops") and not isinstance(claim.arm, Course)
+
+
 def _plain(claim: Trained) -> Trained:
     """The same two arms at the scale's own sizes and steps, with no fine-tuning."""
-    equal = "steps" if claim.equal == "time" else claim.equal
+    equal = "steps" if _paced(claim) else claim.equal
     return replace(claim, depths=(1, 1), width=1, length=1, downstream=None, equal=equal)
 
 
@@ -121,7 +130,7 @@ def _course_plan(course: Course, claim: Trained, scale: str) -> Plan:
     return course.plan(scale, claim.data, claim.seeds, winners)
 
 
-def _fine_tuning(plan: Plan, downstream: str, pretraining: Record) -> Plan:
+def _fine_tuning(plan: Plan, downstream: str, pretraining: Record, usual: Profile) -> Plan:
     """The plan's run becomes the pretraining, and the fine-tuning gets a search of its own."""
     rate = _rate_at(plan.trial.settings["width"], pretraining)
     before = {"steps": plan.trial.steps, "learning_rate": rate}
@@ -131,9 +140,19 @@ def _fine_tuning(plan: Plan, downstream: str, pretraining: Record) -> Plan:
         init=pretraining.init,
         learning_rate=FINE_TUNING_RATE * plan.trial.learning_rate,
         steps=fine_tuning_steps(plan.trial.steps),
-        fine_tuning={"sentences" if classifies else "words": downstream} | before,
+        fine_tuning={"sentences": downstream} | before,
         keeps_weights=False,
     )
+    if not classifies:  # words are longer than its windows, and harder than sentences' classes
+        before |= {"context": trial.settings["context"], "batch_size": trial.batch_size}
+        trial = replace(
+            trial,
+            settings=trial.settings | {"context": LONGEST},
+            batch_size=2 * usual.batch_size,
+            learning_rate=plan.trial.learning_rate,
+            steps=plan.trial.steps,
+            fine_tuning={"words": downstream} | before,
+        )
     counted = cost(trial.architecture, **trial.settings | ({"classes": 2} if classifies else {}))
     plan = replace(plan, parameters=counted.parameters, flops_per_token=counted.training_flops)
     return replace(plan, trial=trial, starts={trial.init: THREE_RUNGS})
@@ -147,15 +166,13 @@ def _rate_at(width: int, winner: Record) -> float:
 def _plans(claim: Trained, scale: str, pace: Pace) -> list[Plan]:
     if isinstance(claim.baseline, Course) and isinstance(claim.arm, Course):
         return [_course_plan(course, claim, scale) for course in (claim.baseline, claim.arm)]
-    sizes = SCALES[scale]
-    if claim.network == "image":  # an image has few tokens, so a batch takes more of them
-        sizes = replace(sizes, context=PATCHES, batch_size=2 * sizes.batch_size)
+    sizes = _task_sizes(claim, SCALES[scale])
     arms = [
         _enlarged(arm, sizes, depth=times, width=claim.width)
         for arm, times in zip((claim.baseline, claim.arm), claim.depths, strict=True)
     ]
     order = -1 if claim.equal == "parameters" else 1  # an experiment fits the rest to its first
-    has_encoder = claim.network.startswith("encoder")
+    has_encoder = claim.network.startswith("encoder") and claim.data in CORPORA
     plans = Experiment(
         arms=arms[::order],
         data=claim.data,
@@ -168,6 +185,22 @@ def _plans(claim: Trained, scale: str, pace: Pace) -> list[Plan]:
         settings=NETWORK_SETTINGS[claim.network],
     ).plans(pace)[::order]
     return [replace(plan, trial=replace(plan.trial, keeps_weights=has_encoder)) for plan in plans]
+
+
+def _task_sizes(claim: Trained, usual: Profile) -> Profile:
+    """Where an example has few tokens, a batch takes more of them."""
+    rows = usual.batch_size
+    if claim.network == "image":
+        return replace(usual, context=PATCHES, batch_size=2 * rows)
+    if claim.data == WORDS:  # some of the encoder's layers must be left to shorten
+        depth, steps = max(FULL_LAYERS + 1, 2 * usual.depth // 3), fine_tuning_steps(usual.steps)
+        return replace(usual, depth=depth, steps=steps, context=LONGEST, batch_size=2 * rows)
+    if claim.network == "encoder-decoder":  # its two stacks share the usual depth
+        rows = 3 * rows * usual.context // (4 * SPAN_WINDOW)
+        return replace(
+            usual, depth=math.ceil(usual.depth / 2), context=SPAN_WINDOW, batch_size=rows
+        )
+    return usual
 
 
 def _enlarged(arm: Arm, usual: Profile, **times: float) -> Arm:
@@ -199,7 +232,8 @@ def recorded(claim: Trained | Derived, scale: str) -> Comparison:
 
 
 def compared(claim: Trained | Derived, standings: Sequence[Standing]) -> Comparison:
-    return Comparison(standings, claim.scored_on, claim.equal, claim.margin)
+    kind = Survey if isinstance(claim, Derived) else Comparison
+    return kind(standings, claim.scored_on, claim.equal, claim.margin)
 
 
 def recorded_measurement(claim: Measured | Derived, scale: str) -> Measurement:

@@ -123,7 +123,6 @@ def _derived(
 ) -> dict[str, Any]:
     summary = comparison.summary()
     arms, notes = summary["arms"], summary["notes"]
-    notes[:] = [note for note in notes if "parameters than" not in note]  # unequal on purpose
     if timing:
         notes.append(f"it was timed on {timing.hardware}.")
         for arm, seconds in zip(arms, timing.values, strict=True):

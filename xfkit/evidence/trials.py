@@ -18,7 +18,7 @@ from torch import nn
 from xfkit.data.corpus import Corpus, load_corpus
 from xfkit.data.images import IMAGES, ImageClassification, load_images
 from xfkit.data.labelled import Answered
-from xfkit.data.pronunciations import Pronunciation, load_pronunciations
+from xfkit.data.pronunciations import WORDS, Pronunciation, load_pronunciations
 from xfkit.data.sentences import Classification, load_sentences
 from xfkit.data.tasks import TextTask, text_task
 from xfkit.data.tokenizer import Tokenizer
@@ -32,7 +32,7 @@ from xfkit.models.parts import build, seeded
 Factory = Callable[..., nn.Module]
 SEARCH_SEED = 0
 CURVE_SHARE = 16  # a point of the curve scores this many times fewer tokens than the final loss
-WORDS_FOR_A_ROW = 4  # a word has few letters, so a batch takes more of them
+ANSWERED = (IMAGES, WORDS)  # data with right answers, on which a run is judged by its errors
 # The ways to start from an earlier run's model: with more tokens, wider, or at the same size.
 NEW_KEYS = {"zero keys": "zero", "random keys": "random"}
 NOISE = {"faint noise": 0.3, "strong noise": 1.0}
@@ -44,15 +44,16 @@ class Trial:
     architecture: str  # its canonical name, or the name that the reader gave a factory
     settings: dict[str, Any]  # sizes and options, less `init`
     init: str | None  # None for a factory with one way to start; see above for a run `after` one
-    data: str  # bundled text or images, or the fingerprint of other text
+    data: str  # bundled text, images or words, or the fingerprint of other text
     batch_size: int
     steps: int
     learning_rate: float
     seed: int
     scored_tokens: int
     precision: str  # as it was asked for: "auto" stands for any
-    version: str | None = None
-    # The `sentences` to classify or `words` to pronounce, after `steps` at a `learning_rate`:
+    version: str | None = None  # a factory's, or the digests of the reader's parts
+    # The `sentences` to classify or `words` to pronounce, after `steps` at a `learning_rate`,
+    # and with a `context` and `batch_size` if those were others:
     fine_tuning: dict[str, Any] | None = None
     after: dict[str, Any] | None = None  # the description of a run that this one carries on
     factory: Factory | None = field(default=None, compare=False)
@@ -77,8 +78,7 @@ class Trial:
 
     @property
     def texts(self) -> int:
-        """How many rows of token ids its model is called with."""
-        return 2 if self.settings.get("network") == "encoder-decoder" else 1
+        return texts_read(self.settings)
 
     @property
     def storable(self) -> bool:
@@ -89,7 +89,9 @@ class Trial:
     def earlier(self) -> list["Trial"]:
         """The runs that lead to this one's first weights, in order, on its own seed."""
         if self.fine_tuning:
-            before = {name: self.fine_tuning[name] for name in ("steps", "learning_rate")}
+            then = vars(self) | self.settings | self.fine_tuning
+            before = {name: then[name] for name in ("steps", "learning_rate", "batch_size")}
+            before["settings"] = self.settings | {"context": then["context"]}
             return [replace(self, fine_tuning=None, keeps_weights=True, **before)]
         if self.after:
             last = replace(Trial(**self.after), seed=self.seed, keeps_weights=True)
@@ -102,11 +104,11 @@ class Trial:
         return sum(trial.steps for trial in self.earlier) if self.after else 0
 
     def task(self, corpus: Corpus | None) -> TextTask | Answered:
+        if self.data == WORDS or "words" in (self.fine_tuning or {}):
+            return _pronunciation(self.batch_size)
         if corpus is None:
             return _image_classification(self.batch_size)
         sizes = self.settings["context"], self.batch_size
-        if self.fine_tuning and "words" in self.fine_tuning:
-            return _pronunciation(WORDS_FOR_A_ROW * self.batch_size)
         if self.fine_tuning:
             return _classification(self.fine_tuning["sentences"], corpus.tokenizer, *sizes)
         return text_task(self.settings.get("network", "decoder"), corpus, *sizes)
@@ -127,8 +129,12 @@ class Trial:
 
     def continued(self, model: Network) -> Network:
         """What this run starts from, given the model that the run before it ended with."""
+        if self.fine_tuning and "words" in self.fine_tuning:
+            longer = build(self.architecture, seed=0, **model.settings | self.settings)
+            longer.load_state_dict(model.state_dict())
+            return longer
         if self.fine_tuning:
-            return model if "words" in self.fine_tuning else add_classifier(model, seed=self.seed)
+            return add_classifier(model, seed=self.seed)
         seed = self.seed + self.steps_before  # or each stage would add the same tokens
         if self.init in NEW_KEYS:
             factor = self.settings["tokens"] / model.recipe.options["tokens"]
@@ -139,9 +145,14 @@ class Trial:
         return model
 
 
+def texts_read(settings: dict[str, Any]) -> int:
+    """How many rows of token ids such a model is called with."""
+    return 2 if settings.get("network") == "encoder-decoder" else 1
+
+
 def corpus_named(data: str) -> Corpus | None:
-    """Bundled text. The bundled images need none."""
-    return None if data == IMAGES else load_corpus(data)
+    """Bundled text. The bundled images and words need none."""
+    return None if data in ANSWERED else load_corpus(data)
 
 
 @functools.lru_cache(maxsize=2)

@@ -1,6 +1,6 @@
 """The papers' claims, as data. No verdict is written here: each is computed from runs."""
 
-from xfkit.evidence.catalogue import altup, simplified, tokenformer
+from xfkit.evidence.catalogue import altup, combined, simplified, tokenformer
 from xfkit.evidence.catalogue.kinds import Counted, Derived, Measured, Trained
 
 PAPERS = {
@@ -13,4 +13,5 @@ CLAIMS: tuple[Trained | Derived | Measured | Counted, ...] = (
     *simplified.CLAIMS,
     *tokenformer.CLAIMS,
     *altup.CLAIMS,
+    *combined.CLAIMS,
 )

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from xfkit.data.pronunciations import WORDS
 from xfkit.evidence import contrasts, measurements
 from xfkit.evidence.arms import Arm
 from xfkit.evidence.catalogue.kinds import Derived, Measured, Trained
@@ -55,7 +56,7 @@ _SAME_PARAMETERS = _ablation(
     baseline=Arm("pre-ln", "wider pre-ln"),
     equal="parameters",
 )
-_NARROW, _WIDE = (
+_NARROW, _MIDDLE = (
     _further(
         id=f"altup-beats-{name}",
         claim=f"AltUp beats Pre-LN when the layers of both are {times} as wide",
@@ -63,7 +64,7 @@ _NARROW, _WIDE = (
         arm=Arm("altup"),
         width=width,
     )
-    for name, times, width in (("narrow", "half", 0.5), ("wide", "1.5 times", 1.5))
+    for name, times, width in (("narrow", "half", 0.5), ("middle", "three quarters", 0.75))
 )
 
 CLAIMS: tuple[Trained | Derived | Measured, ...] = (
@@ -75,7 +76,7 @@ CLAIMS: tuple[Trained | Derived | Measured, ...] = (
         "accuracy on four benchmarks, read off a line through the dense sizes (the authors' blog "
         "post). We read that line the other way, as a loss at AltUp's latency.",
         **_PRICE,
-        sources=(_SAME_LAYERS, _NARROW, _SAME_PARAMETERS, _WIDE),
+        sources=(_SAME_LAYERS, _NARROW, _SAME_PARAMETERS, _MIDDLE),
         weights=contrasts.at_equal_latency,
         timed=True,
         headline=True,
@@ -114,13 +115,13 @@ CLAIMS: tuple[Trained | Derived | Measured, ...] = (
     ),
     _SAME_PARAMETERS,
     _NARROW,
-    _WIDE,
+    _MIDDLE,
     Derived(
         id="altup-gain-grows",
         claim="AltUp gains more in wide layers than in narrow ones",
         reports=_SIZES,
         **_PRICE,
-        sources=(_NARROW, _WIDE),
+        sources=(_NARROW, _SAME_LAYERS),
         weights=contrasts.change_in_gain,
         pending=True,
     ),
@@ -143,7 +144,6 @@ CLAIMS: tuple[Trained | Derived | Measured, ...] = (
         reports=_NO_SOURCE,
         arm=Arm("altup"),
         baseline=Arm("altup", "fixed P", train_predict=False),
-        pending=True,
     ),
     _ablation(
         id="gains-alone-help",
@@ -180,10 +180,12 @@ CLAIMS: tuple[Trained | Derived | Measured, ...] = (
             id=f"sequence-altup-beats-{name}",
             claim=f"Sequence-AltUp beats {rival} at the same stride",
             reports="The method extends to the sequence (abstract). We could not check the "
-            "paper's comparison.",
+            "paper's comparison. Ours is on spelling to sound, which needs the encoder.",
             arm=Arm("sequence-altup"),
             baseline=Arm(name),
             network="encoder-decoder",
+            data=WORDS,
+            margin=ERROR_MARGIN,
         )
         for name, rival in (("strided", "striding"), ("pooled", "pooling"))
     ),
@@ -202,7 +204,7 @@ CLAIMS: tuple[Trained | Derived | Measured, ...] = (
         "authors' blog post). Spelling to sound stands in for them.",
         arm=Arm("altup"),
         network="encoder-decoder",
-        downstream="cmudict",
+        downstream=WORDS,
         margin=ERROR_MARGIN,
     ),
 )

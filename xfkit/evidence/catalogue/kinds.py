@@ -10,6 +10,7 @@ from xfkit.evidence.arms import Arm
 from xfkit.evidence.contrasts import Arms
 from xfkit.evidence.measurements import PAPER, REPEATS, Measurement, Setting
 from xfkit.evidence.series import Course
+from xfkit.evidence.trials import ANSWERED
 from xfkit.evidence.verdicts import LOSS_MARGIN
 
 
@@ -53,7 +54,7 @@ class Trained(Claim):
 
     @property
     def metric(self) -> str:
-        return "test_error" if self.downstream or self.network == "image" else "test_loss"
+        return "test_error" if self.downstream or self.data in ANSWERED else "test_loss"
 
     @property
     def scored_on(self) -> str:
