@@ -6,6 +6,9 @@ import pytest
 import torch
 from hypothesis import settings
 
+import xfkit
+from xfkit.models.parts import PARTS
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=6, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
@@ -42,3 +45,11 @@ def unfinished_run(tmp_path_factory):
 def ctrl_c_is_heard():
     """A shell starts background jobs with Ctrl-C ignored, and their children inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def register(monkeypatch):
+    """`register(slot, name, maker)`, undone after the test."""
+    for slot, parts in PARTS.items():
+        monkeypatch.setitem(PARTS, slot, dict(parts))
+    return lambda slot, name, maker: xfkit.register(slot, name)(maker)

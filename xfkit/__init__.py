@@ -6,11 +6,13 @@ The public interface is what this module and each subpackage list in `__all__`.
 from xfkit.comparing import compare
 from xfkit.errors import InputError, TrainingWarning
 from xfkit.evidence.arms import Arm
+from xfkit.evidence.audits import audit
 from xfkit.models.altup import altup_step
 from xfkit.models.classifier import add_classifier
 from xfkit.models.generation import generate
 from xfkit.models.growth import grow
 from xfkit.models.parts import build
+from xfkit.models.registration import register
 from xfkit.models.retrofit import add_altup
 from xfkit.models.simplified import shaped_attention
 from xfkit.models.tokenformer import pattention
@@ -26,6 +28,7 @@ __all__ = [
     "add_altup",
     "add_classifier",
     "altup_step",
+    "audit",
     "build",
     "compare",
     "from_pretrained",
@@ -33,6 +36,7 @@ __all__ = [
     "grow",
     "load",
     "pattention",
+    "register",
     "save",
     "shaped_attention",
 ]

@@ -36,7 +36,7 @@ class Arm:
             self.architecture, self.factory = canonical(model), None
             if version is not None:
                 raise InputError(
-                    f"Only your own factory takes a version, and {model!r} is xfkit's."
+                    f"Only a factory takes a version. xfkit keeps track of {model!r} itself."
                 )
         else:
             own_name = getattr(getattr(model, "func", model), "__name__", "own")  # or a partial's

@@ -1,4 +1,4 @@
-"""What a model costs, by formula: parameters, FLOPs and cache. Nothing is built.
+"""What a model costs, by formula: parameters, FLOPs and cache.
 
 One rule gives the FLOPs: each weight of a matrix takes a multiplication and an addition for each
 token. Norms, activations, gains and softmax are left out, as torch's FLOP counter leaves them out.
@@ -11,9 +11,12 @@ from typing import Any
 
 import torch
 
+from xfkit.errors import InputError
+from xfkit.evidence.counting import cached_numbers, counted_flops
+from xfkit.evidence.trials import texts_read
 from xfkit.models.attention import BUCKETS
 from xfkit.models.config import Config
-from xfkit.models.parts import make_part, parse, resolve
+from xfkit.models.parts import build, count_parameters, make_part, parse, resolve, seeded
 from xfkit.models.sequence import FULL_LAYERS
 
 
@@ -48,6 +51,8 @@ class Cost:
 def cost(architecture: str = "pre-ln", **settings: Any) -> Cost:
     """The cost of `xfkit.build(architecture, **settings)`."""
     config, recipe = resolve(architecture, settings)
+    if recipe.own:
+        return _counted(architecture, settings)
     D, L, H, T, V = config.width, config.depth, config.heads, config.context, config.vocab_size
     parts, inner = parse(architecture), H * config.head_size
     stacks = 2 if recipe.network == "encoder-decoder" else 1
@@ -126,6 +131,30 @@ def cost(architecture: str = "pre-ln", **settings: Any) -> Cost:
         head_flops=head_flops,
         token_token_flops=round(attention),
         cache_numbers=2 * stacks * L * T * inner if network.causal else 0,
+    )
+
+
+def _counted(architecture: str, settings: dict[str, Any]) -> Cost:
+    """No formula knows a reader's part, so the model is built and run.
+
+    The FLOPs that a token spends on other tokens are those that grow with the context.
+    """
+    with torch.device("cpu"), seeded(0):
+        model = build(architecture, **settings)
+        if model.recipe.network == "image" or getattr(model, "classes", None):
+            raise InputError("With a part of your own, only a language model can be priced.")
+        T, texts = model.config.context, texts_read(model.settings)
+        full, half = (counted_flops(model, tokens, texts) for tokens in (T, T - T // 2))
+        between, cache = (full - half) * T // max(1, T // 2), cached_numbers(model)
+    ends = (model.embedding, model.position_embedding, model.head)
+    tables = sum(count_parameters(part) for part in ends if part is not None)
+    return Cost(
+        embedding_parameters=tables,
+        other_parameters=count_parameters(model) - tables,
+        token_parameter_flops=full - between,
+        head_flops=2 * model.config.vocab_size * model.stream.out_width,
+        token_token_flops=between,
+        cache_numbers=cache,
     )
 
 

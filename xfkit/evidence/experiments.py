@@ -10,10 +10,11 @@ from xfkit.data.corpus import CORPORA, Corpus
 from xfkit.errors import InputError, check_choice, check_count, check_number
 from xfkit.evidence.arms import Arm
 from xfkit.evidence.costs import cost
-from xfkit.evidence.rehearsal import checked_model, counted_flops, warn_if_seed_is_ignored
+from xfkit.evidence.counting import counted_flops
+from xfkit.evidence.rehearsal import checked_model, refuse_leaks, warn_if_seed_is_ignored
 from xfkit.evidence.search import FIRST_RUNGS, THREE_RUNGS, Plan
-from xfkit.evidence.trials import SEARCH_SEED, Factory, Trial, takes
-from xfkit.models.parts import NETWORKS, count_parameters
+from xfkit.evidence.trials import SEARCH_SEED, Factory, Trial, all_seeded, takes
+from xfkit.models.parts import NETWORKS, count_parameters, resolve
 from xfkit.models.presets import PRESETS
 from xfkit.training.language import SCORED_TOKENS, default_learning_rate
 
@@ -108,6 +109,7 @@ class Experiment:
             starts = {None: ()}  # untuned, a factory starts in its own usual way
         elif rate is not None and not init and "preset" in settings:
             starts = {PRESETS[settings["preset"]]["init"]: ()}
+        own = {} if arm.factory else resolve(arm.architecture, settings)[1].own
         trial = Trial(
             architecture=arm.architecture,
             settings=settings,
@@ -119,7 +121,7 @@ class Experiment:
             seed=SEARCH_SEED,
             scored_tokens=self.scored_tokens,
             precision=self.precision,
-            version=arm.version,
+            version=" ".join(own.values()) or arm.version,
             factory=arm.factory,
         )
         if arm.factory:
@@ -127,6 +129,8 @@ class Experiment:
         parameters, flops = _counts(trial)
         if arm.factory:
             warn_if_seed_is_ignored(trial)
+        if arm.factory or own:
+            refuse_leaks(trial)
         return Plan(
             name=arm.name,
             trial=trial,
@@ -170,7 +174,9 @@ def _counts(trial: Trial) -> tuple[int, int]:
         counted = cost(trial.architecture, init=trial.init, **trial.settings)
         return counted.parameters, counted.training_flops
     model = checked_model(trial)
-    return count_parameters(model), counted_flops(model, trial.settings["context"], trial.texts)
+    with all_seeded(0):
+        flops = counted_flops(model, trial.settings["context"], trial.texts, backward=True)
+    return count_parameters(model), flops
 
 
 def _resized(plan: Plan, target: int) -> Plan:

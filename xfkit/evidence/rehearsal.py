@@ -6,11 +6,10 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils.flop_counter import FlopCounterMode
 
 from xfkit.data.corpus import Corpus
 from xfkit.errors import InputError, warn
+from xfkit.evidence.faults import Subject
 from xfkit.evidence.speed import interleaved, saved_bytes
 from xfkit.evidence.trials import SEARCH_SEED, Trial, all_seeded
 from xfkit.models.parts import count_parameters
@@ -63,17 +62,14 @@ def warn_if_seed_is_ignored(trial: Trial) -> None:
         )
 
 
-def counted_flops(model: nn.Module, context: int, texts: int = 1) -> int:
-    """A token's training FLOPs, by torch's counter, which cannot see into fused kernels."""
-    with (
-        torch.device("cpu"),
-        all_seeded(0),
-        sdpa_kernel(SDPBackend.MATH),
-        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
-        FlopCounterMode(display=False) as counter,
-    ):
-        model(*[torch.zeros(1, context, dtype=torch.long)] * texts).sum().backward()
-    return counter.get_total_flops() // context
+def refuse_leaks(trial: Trial) -> None:
+    """A model that is shown its answers would win any comparison."""
+    if trial.settings.get("network", "decoder") != "decoder":
+        return
+    with torch.device("cpu"), all_seeded(0):
+        sizes = trial.settings["vocab_size"], trial.settings["context"]
+        if fault := Subject(trial.model(), *sizes).leak():
+            raise InputError(f"{trial.architecture} sees the future, which is unfair. {fault}")
 
 
 def fingerprint(trial: Trial, corpus: Corpus | None) -> list[float]:

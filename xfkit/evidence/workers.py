@@ -23,6 +23,8 @@ from xfkit.evidence.rehearsal import fingerprint
 from xfkit.evidence.running import Runner
 from xfkit.evidence.store import agree
 from xfkit.evidence.trials import Record, Trial
+from xfkit.models.parts import BUILT_IN, PARTS, own_parts
+from xfkit.models.registration import register
 
 PROCESS_BYTES = 2**29  # Python and torch, before any model
 CANNOT_TRAVEL = "{} cannot be sent to other processes ({}). Run it in this one, with workers=1."
@@ -77,18 +79,23 @@ def in_processes(count: int, device: torch.device) -> Iterator[Start]:
 
 
 def packed(trial: Trial) -> bytes:
-    """A factory's own module goes by value: a worker may not find its file, or find it edited."""
+    """With the reader's parts. Their modules go by value: a worker may not find the same file."""
     import cloudpickle
 
-    module = inspect.getmodule(getattr(trial.factory, "func", trial.factory))  # or a partial's
-    file = getattr(module, "__file__", None)
-    installed = file and Path(file).is_relative_to(sysconfig.get_path("purelib"))
+    # A factory may build any registered part.
+    names = [name for parts in PARTS.values() for name in parts if name not in BUILT_IN]
+    used = names if trial.factory else [trial.architecture]
+    parts = {name: part for each in used for name, part in own_parts(each).items()}
+    factory = getattr(trial.factory, "func", trial.factory)  # or a partial's
     with contextlib.ExitStack() as stack:
-        if module and file and not installed and not module.__name__.startswith("xfkit."):
-            cloudpickle.register_pickle_by_value(module)
-            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        for module in {*map(inspect.getmodule, [factory, *(maker for _, maker in parts.values())])}:
+            file = getattr(module, "__file__", None)
+            installed = file and Path(file).is_relative_to(sysconfig.get_path("purelib"))
+            if module and file and not installed and not module.__name__.startswith("xfkit."):
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
-            return cloudpickle.dumps(trial)
+            return cloudpickle.dumps((trial, parts))
         except Exception as error:  # pickling raises whatever the object's own code does
             raise InputError(CANNOT_TRAVEL.format(trial.architecture, error)) from error
 
@@ -113,9 +120,11 @@ def _unpack_and_run(
     name: str, package: bytes, expected: list[float], folder: Path | None, device: torch.device
 ) -> Record:
     try:
-        trial = pickle.loads(package)
+        trial, parts = pickle.loads(package)
     except Exception as error:
         raise InputError(CANNOT_TRAVEL.format(name, error)) from error
+    for part, (slot, maker) in parts.items():
+        register(slot, part)(maker)
     corpus = open_corpus(folder, trial.data) if folder else None
     if not agree(expected, fingerprint(trial, corpus)):
         raise InputError(

@@ -18,6 +18,10 @@ class Cache:
         self.keep: Tensor | None = None  # (B, length), or None while nothing is padding
         self._stored: dict[nn.Module, tuple[Tensor, Tensor]] = {}
 
+    @property
+    def numbers(self) -> int:
+        return sum(k.numel() + v.numel() for k, v in self._stored.values())
+
     def advance(self, ids: Tensor, keep: Tensor | None) -> Tensor | None:
         """Count in the new tokens. Returns `keep` for all tokens, old and new."""
         if keep is not None or self.keep is not None:

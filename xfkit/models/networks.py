@@ -1,6 +1,6 @@
 """A network is embeddings, a stream of blocks and a head. A decoder's blocks see only the past."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import torch
@@ -21,6 +21,7 @@ class Recipe:
     architecture: str
     options: dict[str, Any]  # the parts' own, such as AltUp's k
     network: str = "decoder"
+    own: dict[str, str] = field(default_factory=dict)  # a digest of each of the reader's parts
 
 
 class PositionBias(nn.Embedding):

@@ -13,6 +13,7 @@ from xfkit.compute.memory import check_fits
 from xfkit.errors import InputError, check_choice, check_seed
 from xfkit.models.altup import AltUp, RecycledAltUp, SameUp, Summed
 from xfkit.models.config import Config
+from xfkit.models.digests import digest
 from xfkit.models.encoder_decoder import CrossBlock, EncoderDecoder
 from xfkit.models.experts import WithExperts
 from xfkit.models.images import ImageClassifier
@@ -24,7 +25,7 @@ from xfkit.models.simplified import SAS, SASP, SASPNoNorm
 from xfkit.models.standard import LinearProjection, PreLN, Stream
 from xfkit.models.tokenformer import TokenProjection
 
-# The first part of each slot is the standard one. A part's keyword-only arguments are its options.
+# The first part of each slot is the standard one. A part's optional arguments are its options.
 PARTS: dict[str, dict[str, Callable[..., Any]]] = {
     "block": {
         "pre-ln": PreLN,
@@ -57,6 +58,7 @@ NETWORKS: dict[str, Callable[..., Network]] = {
 }
 USUAL_POSITIONS = {"image": "learned", "encoder-decoder": "relative"}
 STANDARD = {slot: next(iter(parts)) for slot, parts in PARTS.items()}
+BUILT_IN = {name for parts in PARTS.values() for name in parts}  # `register` adds the others
 BLOCK_OVERHEAD = 2**15  # bytes of Python objects in a block, however narrow
 
 
@@ -83,6 +85,12 @@ def canonical(architecture: str) -> str:
     return "+".join(changed) or STANDARD["block"]
 
 
+def own_parts(architecture: str) -> dict[str, tuple[str, Any]]:
+    """The slot and the class of each part that the reader registered, by its name."""
+    named = parse(architecture).items()
+    return {name: (slot, PARTS[slot][name]) for slot, name in named if name not in BUILT_IN}
+
+
 def build(architecture: str = "pre-ln", *, seed: int | None = None, **settings: Any) -> Network:
     """A new model: a decoder, unless `network` is "encoder", "encoder-decoder" or "image".
 
@@ -103,9 +111,15 @@ def count_parameters(model: nn.Module) -> int:
 
 
 def expected_parameters(architecture: str, settings: dict[str, Any]) -> tuple[Config, int]:
-    """Without allocating: all blocks after the first are alike, so two tiny depths tell."""
+    """Without allocating: all blocks after the first are alike, so two tiny depths tell.
+
+    A reader's part may need real numbers, or its full depth, so the standard one stands in for it.
+    """
     config, recipe = resolve(architecture, settings)
-    least = FULL_LAYERS if _encoders_only(architecture) else 1
+    if recipe.own:
+        known = [name for name in parse(architecture).values() if name in BUILT_IN]
+        recipe = dataclasses.replace(recipe, architecture="+".join(known) or STANDARD["block"])
+    least = FULL_LAYERS if _encoders_only(recipe.architecture) else 1
     try:
         with torch.device("meta"):
             shallow = (dataclasses.replace(config, depth=least + more) for more in (0, 1))
@@ -128,7 +142,7 @@ def _encoders_only(architecture: str) -> bool:
 def settings_of(architecture: str) -> list[str]:
     """All that `build` takes for this architecture."""
     makers = [*_makers(architecture).values(), *NETWORKS.values()]
-    own = dict.fromkeys(option for maker in makers for option in _options(maker))
+    own = dict.fromkeys(option for maker in makers for option in options_of(maker))
     return [*(field.name for field in dataclasses.fields(Config)), *own, "network", "preset"]
 
 
@@ -149,12 +163,13 @@ def resolve(architecture: str, settings: dict[str, Any]) -> tuple[Config, Recipe
     options = {name: settings[name] for name in own if name in settings}
     check_choice("network", network := settings.get("network", "decoder"), NETWORKS)
     for option in options:
-        owners = [name for name, maker in NETWORKS.items() if option in _options(maker)]
+        owners = [name for name, maker in NETWORKS.items() if option in options_of(maker)]
         if owners and network not in owners:
             cure = " or ".join(f"network={name!r}" for name in owners)
             raise InputError(f"This {network} has no {option}. Add {cure}.")
     _check_defined(architecture, config, network)
-    return config, Recipe(canonical(architecture), options, network)
+    code = {name: digest(maker) for name, (_, maker) in own_parts(architecture).items()}
+    return config, Recipe(canonical(architecture), options, network, code)
 
 
 def _check_defined(architecture: str, config: Config, network: str) -> None:
@@ -186,8 +201,11 @@ def _check_defined(architecture: str, config: Config, network: str) -> None:
 
 def make_part(slot: str, config: Config, recipe: Recipe, *arguments: Any) -> Any:
     maker = (_makers(recipe.architecture) | {"network": NETWORKS[recipe.network]})[slot]
-    own = {name: value for name, value in recipe.options.items() if name in _options(maker)}
-    return maker(config, *arguments, **own)
+    own = {name: value for name, value in recipe.options.items() if name in options_of(maker)}
+    part = maker(config, *arguments, **own)
+    if slot == "stream" and not hasattr(part, "out_width"):
+        raise InputError(f"{maker.__name__} must first call super().__init__(config, blocks).")
+    return part
 
 
 def _assemble(config: Config, recipe: Recipe) -> Network:
@@ -217,14 +235,13 @@ def seeded(seed: int | None) -> Iterator[None]:
         yield
 
 
-def _options(maker: Callable[..., Any]) -> list[str]:
-    parameters = inspect.signature(maker).parameters.values()
-    return [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
+def options_of(maker: Callable[..., Any]) -> list[str]:
+    return [n for n, p in inspect.signature(maker).parameters.items() if p.default is not p.empty]
 
 
 def _refuse(setting: str, architecture: str, known: list[str]) -> None:
     makers = {name: maker for parts in PARTS.values() for name, maker in parts.items()}
-    owners = [name for name, maker in makers.items() if setting in _options(maker)]
+    owners = [name for name, maker in makers.items() if setting in options_of(maker)]
     if owners:
         raise InputError(
             f"{setting} is an option of {', '.join(owners)}, which {architecture!r} does not "

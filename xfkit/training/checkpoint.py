@@ -9,16 +9,21 @@ import torch
 from torch import Tensor, nn
 
 from xfkit.data.tokenizer import Tokenizer
-from xfkit.errors import InputError
+from xfkit.errors import InputError, warn
 from xfkit.models.config import Config
+from xfkit.models.digests import edited
 from xfkit.models.networks import Network
-from xfkit.models.parts import build
+from xfkit.models.parts import PARTS, build, seeded
 from xfkit.training.folders import Folder, locate, read_versioned, versioned, write_files
 
 FORMAT_VERSION = 1
 MANIFEST, WEIGHTS, TOKENIZER, RUN = "model.json", "model.safetensors", "tokenizer.json", "run.json"
 # Left out at their defaults, so that a stored run that lacks them is still the same run.
 OPTIONAL = ("attention_width", "experts", "expert_width", "norm_epsilon", "logit_scale")
+
+
+class Unregistered(InputError):
+    """A stored model names a reader's part that this Python has not met."""
 
 
 def save(model: Network, folder: Folder) -> None:
@@ -28,8 +33,9 @@ def save(model: Network, folder: Folder) -> None:
         raise InputError(f"save takes a model from xfkit.build, not a {type(model).__name__}.")
     if _outline(_empty_model(describe(model))) != _outline(model):
         raise InputError(
-            f"This model was changed after it was built, so {model.recipe.architecture!r} could "
-            "not load it again. Save its state_dict() yourself."
+            f"This model{' or its class' * bool(model.recipe.own)} was changed after it was "
+            f"built, so {model.recipe.architecture!r} could not load it again. "
+            "Save its state_dict() yourself."
         )
     if (folder / RUN).exists():
         raise InputError(f"{folder} belongs to a training run. Choose another folder.")
@@ -50,17 +56,26 @@ def load(folder: Folder) -> Network:
     manifest = read_versioned(folder / MANIFEST, "checkpoint", FORMAT_VERSION)
     try:
         model = _empty_model(manifest)
+    except Unregistered:
+        raise
     except (InputError, KeyError, TypeError) as error:
         raise InputError(f"{folder / MANIFEST} does not describe a model: {error}") from error
     weights, _ = read_tensors(folder / WEIGHTS, "Copy or save it again.")
     found, expected = _shapes(weights), _shapes(model.state_dict())
     for name in found | expected:
         if found.get(name) != expected.get(name):
+            if changed := _edited_parts(manifest, model):
+                raise InputError(
+                    f"{changed[0]!r} has been edited since this model was saved, and they disagree "
+                    f"on {name}. Register its earlier code."
+                )
             raise InputError(
                 f"{folder / WEIGHTS} and {MANIFEST} belong to different models: they disagree "
                 f"on {name}. Copy or save the whole folder again."
             )
     model.load_state_dict(weights, assign=True)
+    for part in _edited_parts(manifest, model):
+        warn(f"{part!r} has been edited since this model was built. It now runs the new code.")
     if manifest.get("has_tokenizer"):
         model.tokenizer = Tokenizer.from_file(folder / TOKENIZER)
     return model
@@ -73,11 +88,17 @@ def describe(model: Network) -> dict[str, Any]:
         "architecture": model.recipe.architecture,
         "config": {k: v for k, v in config.items() if k not in OPTIONAL or v != getattr(Config, k)},
         "options": model.recipe.options,
-    }
+    } | ({"own_parts": model.recipe.own} if model.recipe.own else {})
 
 
 def rebuild(description: dict[str, Any], seed: int | None = None) -> Network:
     """The reverse of `describe`, with new weights."""
+    for name in description.get("own_parts", ()):
+        if not any(name in parts for parts in PARTS.values()):
+            raise Unregistered(
+                f"This model has a part of its maker's own, {name!r}, and a checkpoint holds no "
+                "code. In Python, run the cell or import the file that registers it first."
+            )
     settings = {"network": description["network"]} | description["config"] | description["options"]
     return build(description["architecture"], seed=seed, **settings)
 
@@ -111,13 +132,21 @@ def read_tensors(path: Path, cure: str) -> tuple[dict[str, Tensor], dict[str, st
 
 
 def _empty_model(manifest: dict[str, Any]) -> Network:
-    with torch.device("meta"):  # shapes only: no memory, no random numbers
+    """Shapes only. But a reader's part may make tensors that no file holds, so it is built."""
+    with torch.device("cpu" if manifest.get("own_parts") else "meta"), seeded(0):
         return rebuild(manifest)
+
+
+def _edited_parts(manifest: dict[str, Any], model: Network) -> list[str]:
+    saved = manifest.get("own_parts", {})
+    return [name for name, now in model.recipe.own.items() if edited(saved.get(name, now), now)]
 
 
 def _shapes(tensors: dict[str, Tensor]) -> dict[str, torch.Size]:
     return {name: tensor.shape for name, tensor in tensors.items()}
 
 
-def _outline(model: nn.Module) -> tuple[dict[str, type], dict[str, torch.Size]]:
-    return {name: type(part) for name, part in model.named_modules()}, _shapes(model.state_dict())
+def _outline(model: nn.Module) -> tuple[dict[str, str], dict[str, torch.Size]]:
+    """Classes go by name, since a cell that is run again makes new ones."""
+    kinds = {name: repr(type(part)) for name, part in model.named_modules()}
+    return kinds, _shapes(model.state_dict())

@@ -1,0 +1,181 @@
+import dataclasses
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from own_parts import Gated, LowRank, Remembering
+from torch import nn
+
+import xfkit
+from xfkit import InputError, TrainingWarning, evidence, training
+from xfkit.models import PreLN, Stream
+from xfkit.models.parts import PARTS
+from xfkit.models.standard import LinearProjection
+
+SMALL = {"width": 24, "depth": 2, "context": 12, "vocab_size": 50}
+TOY = {"profile": "smoke", "learning_rate": 0.01, "scored_tokens": 64, "steps": 2, "seeds": 2}
+IDS = torch.arange(10).view(2, 5)
+CELL = """
+import torch, xfkit
+SHARE = 0.5
+def shrink(x):
+    return SHARE * x  # a comment
+
+@xfkit.register("block", "mine")
+class Mine(xfkit.models.PreLN):
+    no_decay = ()
+    def forward(self, x, context):
+        return shrink(super().forward(x, context))
+"""
+
+
+@pytest.fixture
+def run_cell(register):
+    return lambda old="", new="": exec(CELL.replace(old, new), {"__name__": "__main__"})
+
+
+@pytest.fixture
+def all_three(register):
+    register("block", "gated", Gated)
+    register("projection", "low-rank", LowRank)
+    register("stream", "remembering", Remembering)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["gated+tokenformer+altup", "sas-p+low-rank+altup", "remembering+sas-p+tokenformer"],
+)
+def test_each_slot_combines_with_the_papers_and_is_saved(all_three, tmp_path, name):
+    model = xfkit.build(name, **SMALL)
+    for parameter in model.parameters():
+        nn.init.normal_(parameter, std=0.3)
+    if "tokenformer" in name:
+        model = xfkit.grow(model)
+    luck = torch.get_rng_state()
+    xfkit.save(model, tmp_path / "saved")
+    assert torch.equal(xfkit.load(tmp_path / "saved")(IDS), model(IDS))
+    assert torch.equal(luck, torch.get_rng_state())
+
+
+def test_optional_arguments_are_settings(all_three):
+    model = xfkit.build("gated+low-rank", **SMALL, gate=0.25, rank=3)
+    block = model.stream.blocks[1]
+    assert (block.gate, block.attention.key[0].out_features) == (0.25, 3)
+    with pytest.raises(InputError, match="gate is an option of gated"):
+        xfkit.build("sas-p", gate=1)
+
+
+@pytest.mark.parametrize("network", ["decoder", "encoder", "encoder-decoder"])
+def test_a_renamed_standard_part_costs_what_the_formula_says(register, network):
+    register("projection", "same", type("Same", (LinearProjection,), {}))
+    ours, theirs = (evidence.cost(n, **SMALL, network=network) for n in ("same", "linear"))
+    assert dataclasses.asdict(ours) == dataclasses.asdict(theirs)
+
+
+def test_running_the_cell_again_replaces_the_part(run_cell, tmp_path, recwarn):
+    run_cell()
+    first = xfkit.build("mine", **SMALL, seed=0)
+    run_cell("a comment", "another")
+    xfkit.save(first, tmp_path)
+    assert torch.equal(xfkit.load(tmp_path)(IDS), first(IDS)) and not recwarn
+    run_cell("0.5", "0.01")
+    assert not torch.equal(xfkit.build("mine", **SMALL, seed=0)(IDS), first(IDS))
+    with pytest.warns(TrainingWarning, match="'mine' has been edited"):
+        xfkit.load(tmp_path)
+
+
+def test_a_checkpoint_says_which_code_it_needs(run_cell, register, tmp_path):
+    run_cell()
+    xfkit.save(xfkit.build("mine", **SMALL), tmp_path)
+    register("block", "mine", Gated)
+    with pytest.raises(InputError, match=r"'mine' has been edited .* disagree on .*gate"):
+        xfkit.load(tmp_path)
+    del PARTS["block"]["mine"]
+    with pytest.raises(InputError, match=r"^This model has a part of its maker's own, 'mine'"):
+        xfkit.load(tmp_path)
+
+
+def test_a_name_can_move_to_another_slot(register):
+    register("block", "mine", Gated)
+    register("stream", "mine", Remembering)
+    assert type(xfkit.build("mine+sas", **SMALL).stream) is Remembering
+
+
+def test_stored_runs_outlive_a_comment_but_not_an_edit(run_cell, store):
+    def stored(*edit):
+        run_cell(*edit)
+        xfkit.compare("pre-ln", "mine", **TOY, workers=1, progress=False)
+        return len(list(store.glob("mine-*")))
+
+    assert [stored(), stored("a comment", "another")] == [2, 2]
+    # None of these moves the first few losses.
+    assert stored("0.5", "0.5000001") == 4
+    assert stored("SHARE * x", "x * SHARE") == 6
+    assert stored("no_decay = ()", "no_decay = ('absent',)") == 8
+
+
+def test_workers_are_sent_the_parts(run_cell, all_three, tmp_path):
+    run_cell()
+
+    def factory(**sizes):
+        return xfkit.build("gated", **sizes)
+
+    arms, how = ("mine+remembering", factory), TOY | {"equal": "flops", "progress": False}
+    here, there = (xfkit.compare(*arms, **how, workers=n, store=tmp_path / str(n)) for n in (1, 2))
+    for name in here.names:
+        assert here.runs(name)[1].test_loss == pytest.approx(there.runs(name)[1].test_loss)
+
+
+def test_a_run_is_not_resumed_with_edited_code(run_cell, tmp_path):
+    how = {"profile": "smoke", "out": tmp_path / "run", "progress": False}
+    run_cell()
+    training.train_language_model("mine", **how)
+    run_cell("0.5", "0.6")
+    with pytest.raises(InputError, match="own_parts"):
+        training.train_language_model("mine", **how)
+
+
+def test_the_digest_is_the_same_in_another_python(run_cell):
+    run_cell("SHARE * x", "x if 'a' in {'b', 'c', 'd'} else -x")
+    code = CELL.replace("SHARE * x", "x if 'a' in {'b', 'c', 'd'} else -x")
+    code += "print(xfkit.build('mine').recipe.own)"
+    other = os.environ | {"PYTHONHASHSEED": "1"}
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True, env=other)
+    assert printed.strip() == str(xfkit.build("mine").recipe.own)
+
+
+class Needy(PreLN):
+    def __init__(self, config, projection, layer, size): ...
+
+
+class Clashing(PreLN):
+    def __init__(self, config, projection, layer, heads=2): ...
+
+
+class Orphan(Stream):
+    def __init__(self, config, blocks):
+        nn.Module.__init__(self)
+
+
+@pytest.mark.parametrize(
+    ("slot", "name", "maker", "words"),
+    [
+        ("blocks", "mine", Gated, "Did you mean 'block'"),
+        ("block", "altup", Gated, "one of xfkit's own parts"),
+        ("block", "a+b", Gated, "small letters"),
+        ("block", "Mine", Gated, "small letters"),
+        ("block", "mine", nn.ReLU(), "the class of your block, not a ReLU"),
+        ("block", "mine", LowRank, "subclass of torch.nn.Module"),
+        ("stream", "mine", Gated, "subclass of xfkit.models.Stream"),
+        ("block", "mine", Needy, r"Needy\(config, projection, layer\).*'size'"),
+        ("block", "mine", Clashing, "'heads' is one of xfkit's own settings"),
+        ("projection", "mine", nn.Identity, "needs map"),
+        ("stream", "mine", Orphan, r"first call super\(\)"),
+    ],
+)
+def test_a_part_that_could_not_work_is_refused(register, slot, name, maker, words):
+    with pytest.raises(InputError, match=words):
+        register(slot, name, maker)
+        xfkit.build(name)

@@ -1,0 +1,61 @@
+"""A short name for a class's code, so that an edit is never mistaken for the original."""
+
+import dis
+import hashlib
+import sys
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any
+
+PLAIN = (bool, int, float, str, bytes, type(None))
+
+
+def digest(maker: object) -> str:
+    """It changes when the class does, or a helper or a constant beside it that it uses.
+
+    Comments and layout do not count. The bytecode is this Python's, so its version comes first.
+    """
+    pieces = repr(list(_pieces(maker, maker.__module__, set())))
+    return "{}.{}-".format(*sys.version_info) + hashlib.sha256(pieces.encode()).hexdigest()[:12]
+
+
+def edited(before: str, now: str) -> bool:
+    """Whether two digests are known to be of different code."""
+    return before != now and before.partition("-")[0] == now.partition("-")[0]
+
+
+def _pieces(thing: Any, module: str, seen: set[int]) -> Iterator[object]:
+    """All that `thing` is made of, as far as it was written in `module`."""
+    if isinstance(thing, PLAIN):
+        yield thing
+    elif isinstance(thing, set | frozenset):
+        yield sorted(repr(item) for item in thing if isinstance(item, PLAIN))
+    elif getattr(thing, "__module__", module) != module and hasattr(thing, "__qualname__"):
+        yield thing.__qualname__
+    elif id(thing) not in seen:
+        for part in _parts(thing):
+            yield from _pieces(part, module, seen | {id(thing)})
+
+
+def _parts(thing: Any) -> list[Any]:
+    if isinstance(thing, tuple | list):
+        return list(thing)
+    if isinstance(thing, dict):
+        return list(thing.items())
+    if isinstance(thing, type):  # of the special attributes, only methods
+        own = [(k, v) for k, v in vars(thing).items() if callable(v) or not k.startswith("__")]
+        return [*thing.__bases__, *own]
+    if isinstance(thing, CodeType):
+        return [thing.co_code, thing.co_names, thing.co_consts]
+    if isinstance(thing, FunctionType):
+        used = [thing.__globals__.get(name) for name in _global_names(thing.__code__)]
+        enclosed = [cell.cell_contents for cell in thing.__closure__ or ()]
+        return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, *used, *enclosed]
+    return [getattr(thing, name, None) for name in ("__func__", "fget") if hasattr(thing, name)]
+
+
+def _global_names(code: CodeType) -> Iterator[str]:
+    yield from (op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL")
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _global_names(inner)
