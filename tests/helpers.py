@@ -2,7 +2,9 @@
 
 import itertools
 import random
+import re
 
+import build_book
 import torch
 
 import xfkit
@@ -53,3 +55,15 @@ def made_up_run(**figures):
     rest = {"parameters": 1, "epochs": 0.5, "curve_steps": [0, 9], "seconds": 1.0}
     machine = dict.fromkeys(("hardware", "precision", "torch_version"), "none")
     return Record(**losses | run | rest | machine | figures)
+
+
+def own_idea_cells(*marks):
+    """The code of "Test your own idea" that has these words, from cells or from solutions."""
+    cells = build_book.read(build_book.ROOT / "book/beyond/test-your-own-idea.ipynb").cells
+    pieces = [
+        code
+        for cell in cells
+        for code in re.findall(r"```python\n(.*?)```", cell.source, re.S) or [cell.source]
+        if cell.cell_type == "code" or code != cell.source
+    ]
+    return "\n".join([piece for piece in pieces if mark in piece][-1] for mark in marks)

@@ -15,8 +15,8 @@ def text(page):
     return (MANUAL / f"{page}.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", ["models", "training", "comparing", "evidence"])
-def test_the_example_runs(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", ["models", "training", "comparing", "own-parts", "evidence"])
+def test_the_example_runs(page, tmp_path, monkeypatch, register):
     monkeypatch.chdir(tmp_path)
     (code,) = re.findall(r"```python\n(.*?)```", text(page), re.S)
     exec(code, {})

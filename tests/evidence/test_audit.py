@@ -4,6 +4,7 @@ import own_parts
 import pytest
 import torch
 import torch.nn.functional as F
+from helpers import own_idea_cells
 from own_parts import block_with, next_token, previous_token
 from torch import nn
 
@@ -67,6 +68,16 @@ def test_each_fault_is_named_with_its_module(register, function, failed):
     assert list(found.faults) == failed and not found
     assert all("stream.blocks.0.extra (Branch)" in words for words in found.faults.values())
     assert repr(found).count("FAILED") == len(failed)
+
+
+class Inline(PreLN):
+    def forward(self, x, context):
+        return super().forward(x + next_token(x, context), context)
+
+
+def test_a_leak_is_blamed_on_the_block_and_not_on_the_layer_that_it_calls(register):
+    register("block", "mine", Inline)
+    assert xfkit.audit("mine", **SMALL).faults["causality"].endswith("stream.blocks.0 (Inline).")
 
 
 class Unused(PreLN):
@@ -160,3 +171,40 @@ def test_a_comparison_refuses_a_part_or_a_factory_that_sees_the_future(register,
         with pytest.raises(InputError, match=r"sees the future.*extra \(Branch\)"):
             xfkit.compare("pre-ln", arm, profile="smoke")
     assert not store.exists()
+
+
+@pytest.mark.parametrize(
+    ("marks", "name", "mistake", "failed"),
+    [
+        (
+            ("class Neighbourly", "class Mended"),
+            "mended",
+            ("x * context", "x + 0 * context"),
+            "padding",
+        ),
+        (
+            ("class Neighbourly", "class Mended"),
+            "mended",
+            ("x = context.cache", "context.cache"),
+            "cache",
+        ),
+        (
+            ("class Thin",),
+            "sas-p+thin",
+            ("up.weight.data *=", "down.weight.data *= gain; up.weight.data *="),
+            "dead parameters",
+        ),
+        (
+            ("def hyper_step", "class Hyper", "class Rota"),
+            "rota",
+            ("block(u, context)", "u"),
+            "dead parameters",
+        ),
+    ],
+)
+def test_the_chapters_solutions_pass_and_near_misses_do_not(register, marks, name, mistake, failed):
+    code = own_idea_cells("import copy", *marks).replace("PROFILE", "")
+    exec(code, {"__name__": "__main__"})
+    assert xfkit.audit(name, **SMALL)
+    exec(code.replace(*mistake), {"__name__": "__main__"})
+    assert list(xfkit.audit(name, **SMALL).faults) == [failed]

@@ -39,7 +39,7 @@ class Audit:
 
     def __repr__(self) -> str:
         lines = []
-        for check in self.checks:
+        for check in self.checks[: 1 if "shapes" in self.faults else None]:
             state = "FAILED" if check in self.faults else "skipped" * (check in self.skipped)
             lines.append(f"{check:17}{state or 'ok'}")
             words = (self.faults | self.skipped).get(check, "")

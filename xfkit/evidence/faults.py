@@ -17,7 +17,7 @@ ROWS, TOKENS, PADDING = 3, 13, 3  # unlike one another and the usual sizes, to s
 NUDGE = 0.1
 SAME_SHAPES, OTHER_SHAPES = 1e-4, 2e-3  # rounding, as a share of an output's size
 STEPS = 4
-Outputs = list[tuple[str, Tensor]]  # each module's name and output, as they finish
+Outputs = list[tuple[str, Tensor]]  # what each module returns or hands to another, in order
 
 
 class Subject:
@@ -54,8 +54,8 @@ class Subject:
             early = slice(None), slice(cut)
             if where := _moved(usual, early, self._run(other, training=True), early, whole.shape):
                 return (
-                    f"Changing the tokens from position {cut} on changes the logits before it. "
-                    f"The first output to move is that of {where}."
+                    f"Changing the tokens from position {cut} on changes the logits before it, "
+                    f"first in {where}."
                 )
         return None
 
@@ -136,7 +136,9 @@ def _watching(model: nn.Module) -> Iterator[Outputs]:
     outputs: Outputs = []
     running: list[str] = []
 
-    def enter(module: nn.Module, _: Any) -> None:
+    def enter(module: nn.Module, arguments: tuple[Any, ...]) -> None:
+        if running and arguments and isinstance(arguments[0], Tensor):  # its caller made this
+            outputs.append((running[-1], arguments[0].clone()))
         running.append(names[module])
 
     def leave(module: nn.Module, _: Any, output: Any) -> None:
