@@ -47,3 +47,11 @@ def test_the_table_of_scales_is_the_codes():
         flops = cost.training_flops * p.steps * p.batch_size * p.context
         row = [*p.sizes.values(), p.batch_size, p.steps, f"{cost.parameters / 1e6:.1f}M"]
         assert f"| `{name}` | {' | '.join(map(str, row))} | {flops:.1e} |" in text("evidence")
+
+
+def test_the_bibliography_has_the_papers_that_the_chapters_link_to():
+    def papers(words):
+        return set(re.findall(r"arxiv\.org/abs/[\d.]*\d", words))
+
+    cited = "".join(path.read_text(encoding="utf-8") for path in build_book.notebooks())
+    assert papers(cited) == papers(text("bibliography"))
