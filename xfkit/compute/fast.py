@@ -61,6 +61,11 @@ def shared_input(x: Tensor) -> Tensor:
     return x
 
 
+def changing_shapes(x: Tensor) -> contextlib.AbstractContextManager[object]:
+    """For small products whose shapes seldom repeat: in bfloat16, each would be compiled anew."""
+    return torch.autocast("cpu", enabled=False) if applies(x) else contextlib.nullcontext()
+
+
 def with_length(x: Tensor, length: float) -> Tensor:
     """length * x / |x| along the last axis, with the norm in float32 at least. Zeros stay zeros."""
     if applies(x) and x.numel():  # weight normalisation is the same sum, and has a fused kernel

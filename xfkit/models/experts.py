@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from xfkit.compute import fast
 from xfkit.models.config import GPT2_STD, Config
 from xfkit.models.standard import Projection
 
@@ -34,10 +35,11 @@ class Experts(nn.Module):
         share, chosen = self.route(tokens)
         order = chosen.argsort(stable=True)  # so that each expert's tokens lie together
         groups = tokens[order].split(chosen.bincount(minlength=len(self.router)).tolist())
-        answers = [
-            F.linear(F.linear(group, first).relu(), second)
-            for group, first, second in zip(groups, self.first, self.second, strict=True)
-        ]
+        with fast.changing_shapes(x):
+            answers = [
+                F.linear(F.linear(group.to(first.dtype), first).relu(), second)
+                for group, first, second in zip(groups, self.first, self.second, strict=True)
+            ]
         return self.mlp(x) + (share[:, None] * torch.cat(answers)[order.argsort()]).view_as(x)
 
 
