@@ -80,6 +80,25 @@ def test_a_leak_is_blamed_on_the_block_and_not_on_the_layer_that_it_calls(regist
     assert xfkit.audit("mine", **SMALL).faults["causality"].endswith("stream.blocks.0 (Inline).")
 
 
+class Closure(PreLN):
+    def __init__(self, config, projection, layer):
+        super().__init__(config, projection, layer)
+        self.gate = nn.Parameter(torch.zeros(()))
+        self.near = lambda x: self.gate * next_token(x, None)
+
+    def forward(self, x, context):
+        self.last = super().forward(x + self.near(x), context)
+        return self.last
+
+
+def test_a_lambda_hides_no_leak_and_a_kept_activation_does_no_harm(register):
+    register("block", "mine", Closure)
+    assert list(xfkit.audit("mine", **SMALL).faults) == ["causality", "padding", "cache"]
+    model = xfkit.build("mine", **SMALL)
+    model(torch.zeros(1, 3, dtype=torch.long))
+    assert "shapes" not in xfkit.audit(model).faults
+
+
 class Unused(PreLN):
     def forward(self, x, context):
         return x + self.mlp(self.mlp_norm(x))

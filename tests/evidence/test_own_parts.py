@@ -97,6 +97,55 @@ def test_a_checkpoint_says_which_code_it_needs(run_cell, register, tmp_path):
         xfkit.load(tmp_path)
 
 
+class Tied(PreLN):
+    def __init__(self, config, projection, layer, k=1, shuffled=False):
+        super().__init__(config, projection, layer)
+        self.attention.key.weight = self.attention.query.weight
+        self.order = torch.randperm(config.width) if shuffled else None
+
+
+def test_shared_weights_stay_shared_and_a_random_tensor_is_not_lost(register, tmp_path):
+    register("block", "tied", Tied)
+    model = xfkit.build("tied", **SMALL).double()
+    xfkit.save(model, tmp_path)
+    again = xfkit.load(tmp_path)
+    attention = again.stream.blocks[1].attention
+    assert torch.equal(again(IDS), model(IDS)) and attention.key.weight is attention.query.weight
+    with pytest.raises(InputError, match=r"blocks\.0\.order is random"):
+        xfkit.save(xfkit.build("tied", **SMALL, shuffled=True), tmp_path)
+
+
+def test_a_setting_goes_to_one_part(register):
+    register("block", "tied", Tied)
+    with pytest.raises(InputError, match="k would go to tied and altup"):
+        xfkit.build("tied+altup", k=5)
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        "@functools.cache\ndef shrink(x): return 1 * x",
+        "shrink = functools.partial(torch.mul, other=1)",
+        "shrink = torch.nn.LeakyReLU(1)",
+        "shrink = [torch.nn.ReLU, torch.nn.GELU, torch.nn.SiLU][1]()",
+        "SHARE = types.SimpleNamespace(value=1)",
+    ],
+)
+def test_an_edit_is_seen_through_wrappers(run_cell, helper):
+    def digest(code):
+        run_cell("@xfkit", f"import functools, types\n{code}\n@xfkit")
+        return xfkit.build("mine", **SMALL).recipe.own
+
+    assert digest(helper) == digest(helper) != digest(helper.replace("1", "2"))
+
+
+def test_counting_calls_is_no_edit(run_cell):
+    run_cell("def shrink(x):", "calls = 0\ndef shrink(x):\n    global calls\n    calls += 1")
+    model = xfkit.build("mine", **SMALL)
+    model(IDS)
+    assert xfkit.build("mine", **SMALL).recipe.own == model.recipe.own
+
+
 def test_a_name_can_move_to_another_slot(register):
     register("block", "mine", Gated)
     register("stream", "mine", Remembering)

@@ -6,6 +6,7 @@ import math
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -74,8 +75,12 @@ def audit(model: str | nn.Module, **settings: Any) -> Audit:
 
 
 def _subject(model: str | nn.Module, settings: dict[str, Any]) -> Subject:
-    if isinstance(model, str):
-        model, settings = build(model, **{"seed": 0} | settings), {}
+    make: Callable[[], nn.Module]
+    if isinstance(model, str):  # built anew each time: a copy's lambdas would use the original
+        make = partial(build, model, **{"seed": 0} | settings)
+        model, settings = make(), {}
+    else:
+        make = partial(_copy, model)
     if not isinstance(model, nn.Module):
         raise InputError(f"Audit an architecture's name or a model, not a {type(model).__name__}.")
     if isinstance(model, Network):
@@ -88,7 +93,14 @@ def _subject(model: str | nn.Module, settings: dict[str, Any]) -> Subject:
         raise InputError("With a module of your own, give its vocab_size and context, and no more.")
     for name, value in settings.items():
         check_count(name, value, least=2)
-    return Subject(copy.deepcopy(model).to("cpu", torch.float32), **settings)
+    return Subject(make, **settings)
+
+
+def _copy(model: nn.Module) -> nn.Module:
+    """Activations that it has kept cannot be copied with their history."""
+    kept = [x for part in model.modules() for x in vars(part).values() if torch.is_tensor(x)]
+    detached = {id(x): x.detach().clone() for x in kept if not x.is_leaf}
+    return copy.deepcopy(model, detached).to("cpu", torch.float32)
 
 
 def _not_applicable(model: nn.Module) -> dict[str, str]:
@@ -112,7 +124,7 @@ def _outcome(check: Callable[[], str | None]) -> str | None:
 
 
 def _poor_signal(subject: Subject) -> str | None:
-    model = subject.original.eval()
+    model = subject.make().eval()
     with all_seeded(0), torch.no_grad():
         ids, targets = torch.randint(subject.vocab_size, (2, 4, min(subject.context, 128)))
         loss = F.cross_entropy(model(ids).flatten(0, 1), targets.flatten()).item()

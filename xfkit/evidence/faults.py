@@ -1,8 +1,7 @@
 """Ways to catch a language model at a fault. Each gives a sentence, or None if it finds nothing."""
 
 import contextlib
-import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -21,10 +20,10 @@ Outputs = list[tuple[str, Tensor]]  # what each module returns or hands to anoth
 
 
 class Subject:
-    """A copy of a model with every weight nudged, since a gate that starts at zero hides a lot."""
+    """A model with every weight nudged, since a gate that starts at zero hides a lot."""
 
-    def __init__(self, model: nn.Module, vocab_size: int, context: int) -> None:
-        self.original, self.model = model, copy.deepcopy(model)
+    def __init__(self, make: Callable[[], nn.Module], vocab_size: int, context: int) -> None:
+        self.make, self.model = make, make()
         self.vocab_size, self.context, self.length = vocab_size, context, min(context, TOKENS)
         with all_seeded(0), torch.no_grad():
             self.ids = torch.randint(vocab_size, (ROWS, self.length))
@@ -97,7 +96,7 @@ class Subject:
 
     def dead_parameters(self) -> str | None:
         """From the real start, and over several steps, since one zero can wake another."""
-        model = copy.deepcopy(self.original).train()
+        model = self.make().train()
         idle = {name: p for name, p in model.named_parameters() if p.requires_grad}
         if not idle:
             return "It has no parameters to train."

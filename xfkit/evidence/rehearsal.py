@@ -68,7 +68,7 @@ def refuse_leaks(trial: Trial) -> None:
         return
     with torch.device("cpu"), all_seeded(0):
         sizes = trial.settings["vocab_size"], trial.settings["context"]
-        if fault := Subject(trial.model(), *sizes).leak():
+        if fault := Subject(trial.model, *sizes).leak():
             raise InputError(f"{trial.architecture} sees the future, which is unfair. {fault}")
 
 

@@ -2,12 +2,15 @@
 
 import dis
 import hashlib
+import inspect
 import sys
 from collections.abc import Iterator
-from types import CodeType, FunctionType
+from functools import partial
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 PLAIN = (bool, int, float, str, bytes, type(None))
+WRAPPED = ("__func__", "__wrapped__", "fget", "func")  # where decorators keep a function
 
 
 def digest(maker: object) -> str:
@@ -51,11 +54,22 @@ def _parts(thing: Any) -> list[Any]:
         used = [thing.__globals__.get(name) for name in _global_names(thing.__code__)]
         enclosed = [cell.cell_contents for cell in thing.__closure__ or ()]
         return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, *used, *enclosed]
-    return [getattr(thing, name, None) for name in ("__func__", "fget") if hasattr(thing, name)]
+    if isinstance(thing, ModuleType):
+        return [thing.__name__]
+    if isinstance(thing, partial):
+        return [thing.func, thing.args, thing.keywords]
+    wrapped = [inspect.getattr_static(thing, n, None) and getattr(thing, n) for n in WRAPPED]
+    plain = [item for item in getattr(thing, "__dict__", {}).items() if isinstance(item[1], PLAIN)]
+    return [type(thing), *wrapped, *plain]
 
 
 def _global_names(code: CodeType) -> Iterator[str]:
-    yield from (op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL")
+    """Those that it only reads: a counter is no part of the code."""
+    steps = list(dis.get_instructions(code))
+    written = {op.argval for op in steps if op.opname == "STORE_GLOBAL"}
+    yield from (
+        op.argval for op in steps if op.opname == "LOAD_GLOBAL" and op.argval not in written
+    )
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _global_names(inner)

@@ -163,6 +163,11 @@ def resolve(architecture: str, settings: dict[str, Any]) -> tuple[Config, Recipe
     options = {name: settings[name] for name in own if name in settings}
     check_choice("network", network := settings.get("network", "decoder"), NETWORKS)
     for option in options:
+        takers = [
+            n for slot, n in parse(architecture).items() if option in options_of(PARTS[slot][n])
+        ]
+        if len(takers) > 1:
+            raise InputError(f"{option} would go to {' and '.join(takers)}. Rename it in yours.")
         owners = [name for name, maker in NETWORKS.items() if option in options_of(maker)]
         if owners and network not in owners:
             cure = " or ".join(f"network={name!r}" for name in owners)

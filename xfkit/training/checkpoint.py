@@ -1,6 +1,7 @@
 """Save a model to a folder and load it back: safetensors and JSON, never pickle."""
 
 import dataclasses
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from xfkit.errors import InputError, warn
 from xfkit.models.config import Config
 from xfkit.models.digests import edited
 from xfkit.models.networks import Network
-from xfkit.models.parts import PARTS, build, seeded
+from xfkit.models.parts import PARTS, build
 from xfkit.training.folders import Folder, locate, read_versioned, versioned, write_files
 
 FORMAT_VERSION = 1
@@ -22,8 +23,8 @@ MANIFEST, WEIGHTS, TOKENIZER, RUN = "model.json", "model.safetensors", "tokenize
 OPTIONAL = ("attention_width", "experts", "expert_width", "norm_epsilon", "logit_scale")
 
 
-class Unregistered(InputError):
-    """A stored model names a reader's part that this Python has not met."""
+class OwnPartError(InputError):
+    """A reader's part is unknown to this Python, or cannot be made again."""
 
 
 def save(model: Network, folder: Folder) -> None:
@@ -56,7 +57,7 @@ def load(folder: Folder) -> Network:
     manifest = read_versioned(folder / MANIFEST, "checkpoint", FORMAT_VERSION)
     try:
         model = _empty_model(manifest)
-    except Unregistered:
+    except OwnPartError:
         raise
     except (InputError, KeyError, TypeError) as error:
         raise InputError(f"{folder / MANIFEST} does not describe a model: {error}") from error
@@ -73,7 +74,9 @@ def load(folder: Folder) -> Network:
                 f"{folder / WEIGHTS} and {MANIFEST} belong to different models: they disagree "
                 f"on {name}. Copy or save the whole folder again."
             )
-    model.load_state_dict(weights, assign=True)
+    if model.recipe.own:  # copy the weights in, since assigning would untie any that it shares
+        model.to(weights["embedding.weight"].dtype)
+    model.load_state_dict(weights, assign=not model.recipe.own)
     for part in _edited_parts(manifest, model):
         warn(f"{part!r} has been edited since this model was built. It now runs the new code.")
     if manifest.get("has_tokenizer"):
@@ -95,7 +98,7 @@ def rebuild(description: dict[str, Any], seed: int | None = None) -> Network:
     """The reverse of `describe`, with new weights."""
     for name in description.get("own_parts", ()):
         if not any(name in parts for parts in PARTS.values()):
-            raise Unregistered(
+            raise OwnPartError(
                 f"This model has a part of its maker's own, {name!r}, and a checkpoint holds no "
                 "code. In Python, run the cell or import the file that registers it first."
             )
@@ -118,6 +121,10 @@ def holds_model_files(folder: Path) -> bool:
 
 def tensor_bytes(tensors: dict[str, Tensor], notes: dict[str, str] | None = None) -> bytes:
     on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    places = Counter(tensor.untyped_storage().data_ptr() for tensor in on_cpu.values())
+    for name, tensor in on_cpu.items():  # the format has no way to share memory
+        if places[tensor.untyped_storage().data_ptr()] > 1:
+            on_cpu[name] = tensor.clone()
     return safetensors.torch.save(on_cpu, notes)
 
 
@@ -133,8 +140,24 @@ def read_tensors(path: Path, cure: str) -> tuple[dict[str, Tensor], dict[str, st
 
 def _empty_model(manifest: dict[str, Any]) -> Network:
     """Shapes only. But a reader's part may make tensors that no file holds, so it is built."""
-    with torch.device("cpu" if manifest.get("own_parts") else "meta"), seeded(0):
-        return rebuild(manifest)
+    with torch.device("cpu" if manifest.get("own_parts") else "meta"):
+        if not manifest.get("own_parts"):
+            return rebuild(manifest)
+        model, other = rebuild(manifest, seed=0), _unsaved(rebuild(manifest, seed=1))
+    for name, tensor in _unsaved(model).items():
+        if not torch.equal(tensor, other[name]):
+            raise OwnPartError(
+                f"{name} is random, and no checkpoint holds it, so the model could not be made "
+                "again. Keep it with register_buffer, and leave that persistent."
+            )
+    return model
+
+
+def _unsaved(model: nn.Module) -> dict[str, Tensor]:
+    tensors = dict(model.named_buffers())
+    for path, module in model.named_modules():
+        tensors |= {f"{path}.{k}": v for k, v in vars(module).items() if isinstance(v, Tensor)}
+    return {name: tensors[name] for name in sorted(tensors.keys() - model.state_dict().keys())}
 
 
 def _edited_parts(manifest: dict[str, Any], model: Network) -> list[str]:
