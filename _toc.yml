@@ -21,23 +21,31 @@ parts:
     numbered: 1
     chapters:
       - file: book/altup/predict-compute-correct
+      - file: book/altup/is-wider-for-free
       - file: book/altup/altup-in-real-models
   - caption: Judging an idea
     numbered: 1
     chapters:
       - file: book/judging/counting-the-cost
       - file: book/judging/comparing-fairly
+  - caption: Beyond the papers
+    numbered: 1
+    chapters:
+      - file: book/beyond/test-your-own-idea
   - caption: Results
     chapters:
       - file: book/scoreboard
   - caption: Reference
     chapters:
+      - file: book/reference/terms
+      - file: book/reference/bibliography
       - file: book/reference/models
       - file: book/reference/command-line
       - file: book/reference/training
       - file: book/reference/data
       - file: book/reference/checkpoints
       - file: book/reference/comparing
+      - file: book/reference/own-parts
       - file: book/reference/evidence
       - file: book/reference/performance
       - file: book/reference/contributing

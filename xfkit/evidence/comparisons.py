@@ -24,7 +24,7 @@ SCORED = {"encoder": "masked", "encoder-decoder": "written"}  # which tokens, if
 class Comparison:
     """The first arm is the baseline."""
 
-    _notes_sizes = True  # False where the arms differ in size on purpose
+    _alike = True  # False where arms differ on purpose in size, and so in their search
 
     def __init__(
         self, standings: Sequence[Standing], data: str, equal: str, margin: float = LOSS_MARGIN
@@ -173,7 +173,7 @@ class Comparison:
             so = "nothing can be concluded" if arm is first else "its loss is no measure of it"
             yield f"overfitted, so {so}. Use more text or fewer steps."
         extra = arm.plan.parameters / first.plan.parameters - 1
-        if self._notes_sizes and abs(extra) > UNEQUAL:
+        if self._alike and abs(extra) > UNEQUAL:
             share = f"{abs(extra):.0%} {'more' if extra > 0 else 'fewer'} parameters"
             nearest = ", at the nearest width" if self.equal == "parameters" else ""
             yield f"has {share} than the baseline{nearest}."
@@ -183,7 +183,8 @@ class Comparison:
             if best.learning_rate in (min(rates), max(rates)):
                 yield "did best at the limit of the search, so it may not be well tuned."
             new = [other.plan for other in self._arms.values() if not other.plan.trial.after]
-            if not arm.plan.trial.after and len(arm.plan.starts) < max(len(p.starts) for p in new):
+            fewer = len(arm.plan.starts) < max((len(p.starts) for p in new), default=0)
+            if self._alike and fewer and not arm.plan.trial.after:
                 yield "was tuned from one start, and another arm from two (see `init`)."
             if arm is not first and (flip := _flip(arm.search, first.search)):
                 yield flip
@@ -194,7 +195,7 @@ class Comparison:
 class Survey(Comparison):
     """The arms of several comparisons, side by side."""
 
-    _notes_sizes = False
+    _alike = False
 
 
 def _flip(ours: list[Record], theirs: list[Record]) -> str | None:

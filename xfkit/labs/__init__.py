@@ -1,6 +1,11 @@
 """Checks for the exercises."""
 
-from xfkit.labs.altup import check_match_size, check_read_copies
+from xfkit.labs.altup import (
+    check_balance_loss,
+    check_match_size,
+    check_read_copies,
+    check_window_means,
+)
 from xfkit.labs.chapters import (
     check_duplicate_tokens,
     check_extra_parameters,
@@ -32,6 +37,7 @@ from xfkit.labs.tokenformer import (
 )
 
 __all__ = [
+    "check_balance_loss",
     "check_chance_of_a_fluke",
     "check_duplicate_tokens",
     "check_effective_rank",
@@ -55,4 +61,5 @@ __all__ = [
     "check_softmax_slopes",
     "check_top_k",
     "check_top_values",
+    "check_window_means",
 ]

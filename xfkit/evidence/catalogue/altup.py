@@ -17,7 +17,7 @@ _MECHANISM: dict[str, Any] = {
 }
 _PRICE: dict[str, Any] = _MECHANISM | {"chapter": "altup/is-wider-for-free"}
 _ablation = partial(Trained, **_MECHANISM, relation="beats")
-_further = partial(Trained, **_PRICE, relation="beats", pending=True)
+_further = partial(Trained, **_PRICE, relation="beats")
 _recycled = partial(Measured, **_MECHANISM, architecture="recycled-altup", preset="t5-large")
 
 _NO_SOURCE = "We know of no such test in the paper."
@@ -80,7 +80,6 @@ CLAIMS: tuple[Trained | Derived | Measured, ...] = (
         weights=contrasts.at_equal_latency,
         timed=True,
         headline=True,
-        pending=True,
     ),
     Trained(
         id="recycled-altup-beats",
@@ -123,7 +122,6 @@ CLAIMS: tuple[Trained | Derived | Measured, ...] = (
         **_PRICE,
         sources=(_NARROW, _SAME_LAYERS),
         weights=contrasts.change_in_gain,
-        pending=True,
     ),
     *(
         _ablation(
