@@ -5,7 +5,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import xfkit
 from xfkit.evidence import cost
-from xfkit.evidence.rehearsal import counted_flops
+from xfkit.evidence.counting import counted_flops
 from xfkit.models.context import Cache
 from xfkit.models.presets import PRESETS
 
@@ -81,7 +81,10 @@ def test_the_cache_is_as_large_as_said(name):
 
 def test_a_factory_is_counted_by_the_same_rule():
     model = xfkit.build("sas-p+altup", **TINY)
-    assert counted_flops(model, TINY["context"]) == cost("sas-p+altup", **TINY).training_flops
+    assert (
+        counted_flops(model, TINY["context"], backward=True)
+        == cost("sas-p+altup", **TINY).training_flops
+    )
 
 
 @pytest.mark.parametrize(
