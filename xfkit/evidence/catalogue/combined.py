@@ -20,7 +20,7 @@ _OURS: dict[str, Any] = {
 _CHOICES = (("pre-ln", "sas-p"), ("linear", "tokenformer"), ("plain", "altup"))
 
 
-def _claims(equal: str, budget: str) -> tuple[Trained, Derived]:
+def _claims(equal: str, budget: str, seeds: int) -> tuple[Trained, Derived]:
     """Of the seven comparisons with Pre-LN, only the last is on the scoreboard by itself."""
     _, *others = (Arm("+".join(parts)) for parts in product(*_CHOICES))
     against_pre_ln = tuple(
@@ -30,6 +30,7 @@ def _claims(equal: str, budget: str) -> tuple[Trained, Derived]:
             **_OURS,
             arm=arm,
             equal=equal,
+            seeds=seeds,
         )
         for arm in others
     )
@@ -49,4 +50,4 @@ def _claims(equal: str, budget: str) -> tuple[Trained, Derived]:
     return together, adding_up
 
 
-CLAIMS = (*_claims("steps", "steps"), *_claims("flops", "FLOPs"))
+CLAIMS = (*_claims("steps", "steps", 5), *_claims("flops", "FLOPs", 3))
