@@ -31,10 +31,19 @@ parts:
   - caption: Beyond the papers
     numbered: 1
     chapters:
+      - file: book/beyond/all-three-at-once
       - file: book/beyond/test-your-own-idea
   - caption: Results
     chapters:
       - file: book/scoreboard
+  - caption: Labs
+    chapters:
+      - file: book/labs/lab1
+      - file: book/labs/lab2
+      - file: book/labs/lab3
+      - file: book/labs/lab4
+      - file: book/labs/lab5
+      - file: book/labs/guide
   - caption: Reference
     chapters:
       - file: book/reference/terms
@@ -47,5 +56,6 @@ parts:
       - file: book/reference/comparing
       - file: book/reference/own-parts
       - file: book/reference/evidence
+      - file: book/reference/grading
       - file: book/reference/performance
       - file: book/reference/contributing

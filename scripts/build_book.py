@@ -1,4 +1,4 @@
-"""Execute every notebook, then build the site.
+"""Execute every notebook, then build the site and the slides.
 
     python scripts/build_book.py [--profile smoke|laptop|gpu] [--out FOLDER]
 
@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nbformat
+import slides
 import yaml
 from nbformat import NotebookNode
 
@@ -32,9 +33,13 @@ class BuildError(Exception):
     pass
 
 
+def contents(root: Path) -> dict:
+    return yaml.safe_load((root / "_toc.yml").read_text(encoding="utf-8"))
+
+
 def notebooks(root: Path = ROOT) -> list[Path]:
     """The book's notebooks, all of which must be in the table of contents."""
-    toc = yaml.safe_load((root / "_toc.yml").read_text(encoding="utf-8"))
+    toc = contents(root)
     listed = [toc["root"], *(page["file"] for part in toc["parts"] for page in part["chapters"])]
     found = sorted(p for p in root.glob("book/**/*.ipynb") if ".ipynb_checkpoints" not in p.parts)
     for path in found:
@@ -121,7 +126,18 @@ def build_site(executed: dict[Path, Path], out: Path) -> Path:
     if done.returncode:
         raise BuildError(f"Jupyter Book failed:\n{done.stderr[-4000:]}")
     shutil.move(stage / "_build" / "html", site)
+    build_slides(stage, site / "slides")
     return site
+
+
+def build_slides(stage: Path, out: Path) -> None:
+    """A deck for each numbered part, named after its folder."""
+    out.mkdir()
+    for part in contents(stage)["parts"]:
+        if part.get("numbered"):
+            paths = [stage / f"{chapter['file']}.ipynb" for chapter in part["chapters"]]
+            deck = slides.deck(part["caption"], list(map(read, paths)))
+            (out / f"{paths[0].parent.name}.html").write_text(deck, encoding="utf-8")
 
 
 def main() -> None:

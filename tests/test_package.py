@@ -15,6 +15,7 @@ LEVELS = {
     "figures": 4,
     "labs": 4,
     "comparing": 5,
+    "course": 5,
     "cli": 6,
 }
 PAPERS = {f"xfkit.models.{name}" for name in ("simplified", "tokenformer", "altup")}

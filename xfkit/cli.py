@@ -1,10 +1,12 @@
 """The `xfkit` command. Each subcommand is one call of a function that the notebooks use too."""
 
+import importlib.util
 import inspect
 import io
 import json
 import sys
 import warnings
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +17,7 @@ from xfkit import comparing, training
 from xfkit.errors import InputError
 from xfkit.evidence import scoreboard, speed
 from xfkit.evidence.arms import Arm
-from xfkit.evidence.comparisons import save_file
+from xfkit.evidence.files import save_file
 from xfkit.evidence.store import DEFAULT_FOLDER
 from xfkit.evidence.verdicts import LOSS_MARGIN
 from xfkit.training.checkpoint import load
@@ -248,6 +250,48 @@ def bench(
         **_settings(pairs),
     )
     print(json.dumps(result) if as_json else speed.as_table(result))
+
+
+@app.command()
+def handout(
+    sources: Annotated[Path, Argument(help="A lab's source, or a folder of them.")],
+    out: Annotated[Path, Option(help="The folder for the students' copies.")] = Path("handouts"),
+) -> None:
+    """Make the students' copies of labs, without solutions or hidden tests."""
+    print(*_course().hand_out(sources, out), sep="\n")
+
+
+@app.command()
+def grade(
+    source: Annotated[Path, Argument(help="The lab's source, such as course/lab1.ipynb.")],
+    submissions: Annotated[Path, Argument(help="A folder or zip, as your platform exports it.")],
+    out: Annotated[Path, Option(help="The folder for marks and feedback.")] = Path("marks"),
+    roster: Annotated[Path | None, Option(help="The class list, as a CSV.")] = None,
+    encoding: Encoding = None,
+    seconds: Annotated[float, Option(help="The time for each test.")] = 30,
+    gigabytes: Annotated[float, Option(help="The memory for each student.")] = 3,
+    workers: Annotated[int | None, Option(help="Students at once. Default: by cores.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Grade a lab. This runs the students' code with your rights: isolate it. It resumes."""
+    how = {"seconds": seconds, "gigabytes": gigabytes, "workers": workers}
+    rows = _course().grade(source, submissions, out, roster=roster, encoding=encoding, **how)
+    if as_json:
+        print(json.dumps(rows))
+        return
+    for row in rows:
+        if row["notes"] or row["status"] == "missing":
+            line = f"{row['student']}: {row['status']}. {row['notes']}".strip()
+            print("".join(c if c.isprintable() else " " for c in line))
+    counts = Counter(row["status"] for row in rows)
+    print(", ".join(f"{n} {status}" for status, n in counts.items()), end=". ")
+    print(f"The marks are in {out / source.stem}.csv")
+
+
+def _course() -> Any:
+    if importlib.util.find_spec("nbgrader") is None:
+        raise InputError('This needs nbgrader. In the repository, run: pip install ".[grading]"')
+    return importlib.import_module("xfkit.course")
 
 
 def _report(run: training.Run, out: Path | None, as_json: bool) -> None:

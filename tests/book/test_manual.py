@@ -15,7 +15,9 @@ def text(page):
     return (MANUAL / f"{page}.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", ["models", "training", "comparing", "own-parts", "evidence"])
+@pytest.mark.parametrize(
+    "page", ["models", "training", "comparing", "own-parts", "evidence", "grading"]
+)
 def test_the_example_runs(page, tmp_path, monkeypatch, register):
     monkeypatch.chdir(tmp_path)
     (code,) = re.findall(r"```python\n(.*?)```", text(page), re.S)

@@ -8,7 +8,8 @@ import pytest
 from build_book import BuildError, code_cells, read
 
 NOTEBOOKS = build_book.notebooks()
-CHAPTERS = [path for path in NOTEBOOKS if path.parent.name != "book"]
+CHAPTERS = [path for path in NOTEBOOKS if path.parent.name not in ("book", "labs")]
+SOLUTIONS = sorted(build_book.ROOT.glob("course/*.ipynb"))
 
 
 def each(paths):
@@ -25,7 +26,7 @@ def nbval(path):
     return subprocess.run(command, cwd=path.parent, capture_output=True, encoding="utf-8")
 
 
-@each(NOTEBOOKS)
+@each(NOTEBOOKS + SOLUTIONS)
 def test_sources_are_plain_and_have_no_outputs(source):
     notebook = read(source)
     nbformat.validate(notebook)
@@ -58,6 +59,22 @@ def test_it_runs_under_papermill_and_again_under_nbval(source, executed, tmp_pat
     nbformat.write(notebook, tmp_path / source.name)
     done = nbval(tmp_path / source.name)
     assert done.returncode == 0, done.stdout[-4000:]
+
+
+def printed(path):
+    return [o.get("text", "") for cell in code_cells(read(path)) for o in cell.outputs]
+
+
+@each(SOLUTIONS)
+def test_a_lab_runs_blank_and_solved(source, executed):
+    handout = build_book.ROOT / "book" / "labs" / source.name
+    text = handout.read_text(encoding="utf-8")
+    assert not re.search("SOLUTION|HIDDEN|seed=\\d\\d\\)|For the marker", text)
+    assert text.count("Hint 1") == text.count("Hint 2") == text.count('-answer",') // 2
+    assert printed(executed[handout])[-1].startswith("Still to do: ")
+    solved = build_book.execute(source, "smoke", build_book.ROOT / "_build" / "solved")
+    assert printed(solved)[-1].startswith("Every check passes.")
+    assert '"image/png"' in solved.read_text(encoding="utf-8")  # the experiment drew its plot
 
 
 def test_nbval_fails_when_a_marked_value_changes(executed, tmp_path):

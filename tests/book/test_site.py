@@ -1,6 +1,9 @@
 """The built site, in a real browser."""
 
+import itertools
 import re
+import urllib.request
+from pathlib import Path
 
 import build_book
 import pytest
@@ -11,9 +14,11 @@ from xfkit import evidence
 BOOK = build_book.ROOT / "book"
 PAGES = [
     path.relative_to(build_book.ROOT).with_suffix(".html").as_posix()
-    for path in [*build_book.notebooks(), *sorted(BOOK.glob("reference/*.md"))]
+    for path in [*build_book.notebooks(), *sorted(BOOK.glob("*/*.md"))]
 ]
-CHAPTERS = [page for page in PAGES if page.count("/") == 2 and "reference" not in page]
+CHAPTERS = [
+    page for page in PAGES if page.count("/") == 2 and not re.search("reference|labs", page)
+]
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 800}
 
 
@@ -90,6 +95,36 @@ def test_the_scoreboard_has_every_claim_with_its_command_and_chapter(visit):
     links = page.get_by_role("link", name="Read the chapter").all()
     assert [a.get_attribute("href") for a in links] == [f"{c['chapter']}.html" for c in claims]
     expect(visit("book/intro.html").locator(".xf-table")).to_contain_text(claims[0]["claim"])
+
+
+def test_the_explorers_switches_show_all_eight_models(visit):
+    explorer = visit("book/beyond/all-three-at-once.html").locator(".xf-switches")
+    ideas = ["sas-p", "tokenformer", "altup"]
+    for state in itertools.product((False, True), repeat=3):
+        for idea, on in zip(ideas, state, strict=True):
+            explorer.get_by_label(idea, exact=True).set_checked(on)
+        name = "+".join(itertools.compress(ideas, state)) or "pre-ln"
+        assert explorer.locator("img:visible").get_attribute("alt").startswith(f"{name}:")
+
+
+def test_each_parts_slides_work_alone_and_offline(visit, browser, tmp_path):
+    links = visit("book/labs/guide.html").locator("article a[href*='slides/']")
+    decks = links.evaluate_all("links => links.map(link => link.href)")
+    assert {Path(deck).stem for deck in decks} == {page.split("/")[1] for page in CHAPTERS}
+    for deck in decks:
+        urllib.request.urlretrieve(deck, saved := tmp_path / Path(deck).name)
+        page, asked = browser.new_page(viewport=DESKTOP, offline=True), []
+        page.on("request", lambda request, asked=asked: asked.append(request.url))
+        page.goto(saved.as_uri())
+        assert asked == [saved.as_uri()]
+        assert page.locator(".math:not(:has(.katex)), .katex-error").count() == 0
+        for part in (".katex", "img", "pre", "blockquote", ".xf-slider", "li"):
+            assert page.locator(f".body {part}").count()
+        page.keyboard.press("ArrowRight")
+        expect(page.locator("section").nth(1)).to_be_in_viewport(ratio=0.9)
+        page.keyboard.press("n")
+        expect(page.locator("aside").first).to_be_visible()
+        page.close()
 
 
 def test_the_books_own_styles_apply(visit):

@@ -19,6 +19,7 @@ def test_users_text_stays_text():
     history = History(val_steps=[0, 1, 2], val_loss=[3.0, 2.0, 1.0])
     shown = [
         figures.Slider(bar, [HOSTILE], HOSTILE),
+        figures.Switches(lambda _: bar(), [HOSTILE]),
         figures.Table([{HOSTILE: HOSTILE}]),
         figures.learning_curves({HOSTILE: history}, landmarks={HOSTILE: 2.5}),
     ]

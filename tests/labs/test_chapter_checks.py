@@ -97,6 +97,9 @@ MISTAKES = [  # check, an edit to its solution, the diagnosis
     ("smallest_margin", "[1]", "[0]", "good end"),
     ("smallest_margin", "ours - baseline", "baseline - ours", "ours minus"),
     ("smallest_margin", "interval(ours - baseline)[1]", "(ours - baseline).mean()", "the mean"),
+    ("beyond_the_sum", " - losses[:, :1, :1, :1]", "", "These are losses"),
+    ("beyond_the_sum", "losses - losses[:, :1, :1, :1]", "losses[:, :1, :1, :1] - losses", "round"),
+    ("beyond_the_sum", "    return d", "    d = d.mean(0, keepdims=True)\n    return d", "shape"),
     ("chance_of_a_fluke", "0.975", "0.95", "one side"),
     ("chance_of_a_fluke", "1 - ", "", "no fluke"),
     ("chance_of_a_fluke", "1 - 0.975**", "0.025 * ", "expected number"),
@@ -111,7 +114,7 @@ def define(check, old="", new=""):
     return scope[name]
 
 
-@pytest.mark.parametrize("check", labs.__all__)
+@pytest.mark.parametrize("check", [name for name in labs.__all__ if name.startswith("check_")])
 def test_the_solution_passes_and_a_blank_does_not(check, capsys):
     def blank(*_):
         raise NotImplementedError

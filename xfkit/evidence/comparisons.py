@@ -1,20 +1,18 @@
 """A finished experiment: each arm's runs, the verdicts, and what to know before believing them."""
 
-import csv
 import dataclasses
-import io
 import math
 import statistics
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
-from xfkit.errors import InputError, check_choice
+from xfkit.errors import check_choice
+from xfkit.evidence.files import save_csv, save_file
 from xfkit.evidence.search import Standing, best_of
 from xfkit.evidence.text import aligned
 from xfkit.evidence.trials import ANSWERED, Record
 from xfkit.evidence.verdicts import LOSS_MARGIN, Verdict, overfitted, paired
-from xfkit.training.folders import Folder, versioned, write_files
+from xfkit.training.folders import Folder, versioned
 
 FORMAT_VERSION = 1
 UNEQUAL = 0.02  # a difference in parameters worth a word
@@ -99,11 +97,8 @@ class Comparison:
             row["interval_low"], row["interval_high"] = row.pop("interval") or (None, None)
             for number, run in enumerate(self.runs(name), 1):
                 row[f"test_loss_{number}"] = "diverged" if run.diverged else run.test_loss
-            rows.append({column: _as_text(cell) for column, cell in row.items()})
-        table = csv.DictWriter(text := io.StringIO(), list(rows[0]))
-        table.writeheader()
-        table.writerows(rows)
-        save_file(path, text.getvalue().encode("utf-8-sig"))  # the mark tells Excel it is UTF-8
+            rows.append(row)
+        save_csv(path, rows)
 
     def rows(self) -> list[dict[str, str]]:
         """The table that is shown: a row for each figure, and a column for each arm."""
@@ -209,13 +204,6 @@ def _flip(ours: list[Record], theirs: list[Record]) -> str | None:
     return f'led the search if both arms started from "{ahead[True]}", but not "{ahead[False]}".'
 
 
-def save_file(path: Folder, content: bytes) -> None:
-    file = Path(path).expanduser()
-    if file.is_dir():
-        raise InputError(f"{file} is a folder. Give the name of a file.")
-    write_files(file.parent, {file.name: content})
-
-
 def _number(value: float) -> float | None:
     return None if math.isnan(value) else round(value, 5)
 
@@ -225,9 +213,3 @@ def _filled(form: str, figures: dict[str, Any]) -> str:
         return form.format(**{name: x for name, x in figures.items() if x is not None})
     except KeyError:
         return "-"
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
-    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if risky else cell

@@ -70,6 +70,11 @@ def ladder_rung(name: str) -> Picture:
 def _block(sketch: Sketch, name: str) -> None:
     check_choice("block diagram", name, BLOCKS)
     sketch.text(1.5, 4.27, name, colour(name), size=12, weight="bold")
+    wiring(sketch, name)
+
+
+def wiring(sketch: Sketch, name: str) -> None:
+    """Three inches wide, from the input at a height of 0.08 to the output at TOP."""
     side_by_side = name in ("parallel", "sas-p", "sas-p-nonorm")
     (_parallel if side_by_side else _post_ln if name == "post-ln" else _sequential)(sketch, name)
 

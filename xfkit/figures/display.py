@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
+from itertools import compress, product
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -20,6 +21,11 @@ SHOW_FRAME = (
     "label=frames[this.value].dataset.label;"
     "frames.forEach((frame,i)=>frame.style.display=i==this.value?'block':'none');"
     "box.querySelector('b').textContent=label;this.setAttribute('aria-valuetext',label)"
+)
+SHOW_CHOICE = (  # the switches spell the frame's number in binary
+    "const box=this.closest('.xf-switches'),"
+    "chosen=[...box.querySelectorAll('input')].reduce((n,each)=>2*n+each.checked,0);"
+    "box.querySelectorAll('img').forEach((frame,i)=>frame.style.display=i==chosen?'block':'none')"
 )
 
 
@@ -87,6 +93,37 @@ class Slider:
 
     def __repr__(self) -> str:
         return f"<Slider: {self.label}, {len(self.frames)} frames>"
+
+
+class Switches:
+    """A checkbox for each label, and a picture for each combination, drawn now. All start on.
+
+    `draw` is given the labels that are on.
+    """
+
+    def __init__(self, draw: Callable[[list[str]], Picture], labels: Sequence[str]) -> None:
+        if not 2 <= 2 ** len(labels) <= MOST_FRAMES:
+            raise InputError("There can be 1 to 5 switches: each combination is a stored picture.")
+        self.labels = list(labels)
+        states = product((False, True), repeat=len(labels))
+        self.frames = [draw(list(compress(labels, state))) for state in states]
+
+    def _repr_html_(self) -> str:
+        boxes = "".join(
+            '<label style="display:inline-block;padding:.5em .8em;margin:0;cursor:pointer">'
+            f'<input type="checkbox" checked autocomplete="off" onchange="{escape(SHOW_CHOICE)}" '
+            f'style="accent-color:#0072B2"> {escape(label)}</label>'
+            for label in self.labels
+        )
+        last = len(self.frames) - 1
+        images = "".join(frame.tag(index == last) for index, frame in enumerate(self.frames))
+        return f'<div class="xf-switches" style="text-align:center">{boxes}{images}</div>'
+
+    def _repr_png_(self) -> bytes:
+        return self.frames[-1].png
+
+    def __repr__(self) -> str:
+        return f"<Switches: {', '.join(self.labels)}>"
 
 
 class Table:

@@ -18,17 +18,18 @@ def tint(colour: str, strength: float = 0.14) -> tuple[float, ...]:
 
 
 class Sketch:
-    """Everything is placed by its centre. `left` shifts what is drawn next."""
+    """Everything is placed by its centre. `left` shifts what is drawn next; `wording` renames."""
 
     def __init__(self, height: float) -> None:
         self.figure = Figure(figsize=(WIDTH, height), facecolor="white")
         self.ax = self.figure.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(0, height))
         self.ax.set_axis_off()
         self.left = 0.0
+        self.wording: dict[str, str] = {}
 
     def text(self, x: float, y: float, words: str, colour: str = INK, **look: Any) -> None:
         usual: dict[str, Any] = {"ha": "center", "va": "center", "size": 10, "zorder": 5}
-        self.ax.text(self.left + x, y, words, color=colour, **usual | look)
+        self.ax.text(self.left + x, y, self.wording.get(words, words), color=colour, **usual | look)
 
     def box(
         self,

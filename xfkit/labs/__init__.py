@@ -1,5 +1,6 @@
-"""Checks for the exercises."""
+"""Checks for the chapters' exercises, a module of them for each lab, and the means to add more."""
 
+from xfkit.labs import lab1, lab2, lab3, lab4, lab5
 from xfkit.labs.altup import (
     check_balance_loss,
     check_match_size,
@@ -16,7 +17,9 @@ from xfkit.labs.chapters import (
     check_running_mean,
     check_top_k,
 )
+from xfkit.labs.checking import WrongAnswer, check, compare, solved
 from xfkit.labs.judging import (
+    check_beyond_the_sum,
     check_chance_of_a_fluke,
     check_gated_block_flops,
     check_readers_that_fit,
@@ -37,7 +40,10 @@ from xfkit.labs.tokenformer import (
 )
 
 __all__ = [
+    "WrongAnswer",
+    "check",
     "check_balance_loss",
+    "check_beyond_the_sum",
     "check_chance_of_a_fluke",
     "check_duplicate_tokens",
     "check_effective_rank",
@@ -62,4 +68,11 @@ __all__ = [
     "check_top_k",
     "check_top_values",
     "check_window_means",
+    "compare",
+    "lab1",
+    "lab2",
+    "lab3",
+    "lab4",
+    "lab5",
+    "solved",
 ]

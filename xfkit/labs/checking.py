@@ -1,6 +1,8 @@
 """What every exercise's check shares: seeded inputs, and feedback that names the likely mistake."""
 
 import functools
+import os
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
@@ -17,20 +19,39 @@ class WrongAnswer(AssertionError):
         return [f"Not yet. {self}"]
 
 
-def check(test: Callable[[Answer], None]) -> Callable[[Answer], None]:
-    """A check passes, raises WrongAnswer, or says that the exercise is still blank."""
+class Check:
+    """Passes, raises WrongAnswer, or says that the exercise is still blank."""
 
-    @functools.wraps(test)
-    def run(answer: Answer) -> None:
+    __name__: str
+
+    def __init__(self, test: Callable[[Answer], None]) -> None:
+        functools.update_wrapper(self, test)
+        self.test, self.passed = test, False
+
+    def __call__(self, answer: Answer, *, seed: int = 0) -> None:
+        self.passed = False
         try:
-            with seeded(0):
-                test(answer)
+            with seeded(seed), torch.enable_grad():
+                self.test(answer)
         except NotImplementedError:
+            if os.environ.get("NBGRADER_EXECUTION"):  # a grader sees only errors
+                raise WrongAnswer("It is still blank, or needs an exercise that is.") from None
             print("Still to do.")
         else:
+            self.passed = True
             print("Correct.")
 
-    return run
+
+def check(test: Callable[[Answer], None]) -> Check:
+    """A decorator for a function that takes an answer, and raises WrongAnswer if it is wrong."""
+    return Check(test)
+
+
+def solved(*checks: Check) -> bool:
+    """Whether these checks passed when they were last run. If not, it says which are left."""
+    if left := [each.__name__.removeprefix("check_") for each in checks if not each.passed]:
+        print(textwrap.fill(f"Still to do: {', '.join(left)}.", 78))
+    return not left
 
 
 def random(*shape: int) -> Tensor:
@@ -42,15 +63,19 @@ def call(answer: Answer, *inputs: Any) -> Any:
     return answer(*(x.clone() if isinstance(x, Tensor) else x for x in inputs))
 
 
-def compare(actual: Any, expected: Any, mistakes: dict[str, Any]) -> None:
+def compare(actual: Any, expected: Any, mistakes: dict[str, Any], tolerance: float = 1e-5) -> None:
     """`mistakes` maps a diagnosis to the value that the mistake would give."""
     if actual is None:
         raise WrongAnswer("The function returned None: is the `return` missing?")
-    actual, expected = (torch.as_tensor(x, dtype=torch.float64) for x in (actual, expected))
+    try:
+        actual = torch.as_tensor(actual, dtype=torch.float64)
+    except (TypeError, ValueError):
+        raise WrongAnswer(f"Return a number or a tensor, not a {type(actual).__name__}.") from None
+    expected = torch.as_tensor(expected, dtype=torch.float64)
 
     def equals(other: Any) -> bool:
         other = torch.as_tensor(other, dtype=torch.float64)
-        return actual.shape == other.shape and torch.allclose(actual, other, rtol=1e-6, atol=1e-5)
+        return actual.shape == other.shape and torch.allclose(actual, other, 1e-6, tolerance)
 
     if equals(expected):
         return

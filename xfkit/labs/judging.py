@@ -3,7 +3,7 @@
 import numpy as np
 
 from xfkit.evidence.verdicts import t_interval
-from xfkit.labs.checking import Answer, check, compare
+from xfkit.labs.checking import Answer, check, compare, random
 
 
 @check
@@ -61,3 +61,18 @@ def check_chance_of_a_fluke(answer: Answer) -> None:
             "That is the expected number of flukes, which can pass 1.": 0.025 * ideas,
         }
         compare(answer(ideas), 1 - 0.975**ideas, mistakes)
+
+
+@check
+def check_beyond_the_sum(answer: Answer) -> None:
+    """answer(losses)"""
+    losses = 4 + random(5, 2, 2, 2).numpy()
+    baseline, together = losses[:, 0, 0, 0], losses[:, 1, 1, 1]
+    alone = losses[:, 1, 0, 0] + losses[:, 0, 1, 0] + losses[:, 0, 0, 1]
+    right = together - alone + 2 * baseline
+    mistakes = {
+        "These are losses. Take each one's difference from Pre-LN first.": together - alone,
+        "It is together less alone, not the other way round.": -right,
+        "Keep a number for each seed, or there can be no interval.": right.mean(),
+    }
+    compare(answer(losses.copy()), right, mistakes)

@@ -1,0 +1,129 @@
+"""The marker's copy: the lab's cells, with the student's answers and plots and the tests' results.
+
+It opens in the marker's browser, so nothing of the student's stays in it as HTML or as a link.
+"""
+
+import base64
+import copy
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
+
+from xfkit.course.answers import statements
+from xfkit.course.sources import role
+from xfkit.course.submissions import Submission
+
+PICTURES = ("image/png", "image/jpeg")
+LONGEST_OUTPUT = 10_000  # characters
+ACTIVE = re.compile(
+    r"<(?=[A-Za-z/!?])|\](?=:|\((?!attachment:|data:image/(?:png|jpeg);))|\\(?=href)"
+)
+ELSEWHERE = "*Nothing was written here, but the student has added text elsewhere.*"
+
+
+def marked_copy(submission: Submission, faults: dict[int, str]) -> NotebookNode:
+    """`faults` has what went wrong in each test cell, or "" if it passed."""
+    notebook, theirs = copy.deepcopy(submission.lab.handout), submission.cells
+    added = _added(submission)
+    for i, cell in enumerate(notebook.cells):
+        own = theirs[submission.places[i]] if i in submission.places else None
+        if role(cell) == "essay":
+            _write_essay(cell, own, added[i - 1], added[i])
+        elif role(cell) == "test":
+            cell.outputs = [_result(faults[i])]
+        elif own and own.cell_type == cell.cell_type == "code":
+            cell.source, cell.outputs = own.source, _outputs(own)
+    if any(_is_prose(cell) for cells in added.values() for cell in cells):
+        for i in submission.lab.cells("essay"):  # or nbgrader would give it zero, unread
+            if notebook.cells[i].source == submission.lab.handout.cells[i].source:
+                notebook.cells[i].source = ELSEWHERE
+    cells = list(map(_harmless, added[-1]))
+    for i, cell in enumerate(notebook.cells):
+        cells += [cell, *map(_harmless, added[i])]
+    notebook.cells = cells
+    return notebook
+
+
+def _added(submission: Submission) -> dict[int, list[NotebookNode]]:
+    """What the student added, by the cell of the lab that it follows."""
+    template = submission.lab.handout.cells
+    added: dict[int, list[NotebookNode]] = {i: [] for i in range(-1, len(template))}
+    stands_for, last = {j: i for i, j in submission.places.items()}, -1
+    for j, cell in enumerate(submission.cells):
+        last = stands_for.get(j, last)
+        ours, cell = template[last], copy.copy(cell)
+        if j in stands_for:
+            if role(ours) == "essay" or cell.cell_type == ours.cell_type == "code":
+                continue
+            for line in sorted(ours.source.splitlines(), key=len, reverse=True):
+                cell.source = cell.source.replace(line, "", 1)  # leaves what was typed into it
+        if cell.source.strip():
+            added[last].append(cell)
+    return added
+
+
+def _is_prose(cell: NotebookNode) -> bool:
+    """Text may be typed into a code cell, as comments or not."""
+    return all(each.broken and not each.binds for each in statements([cell]))
+
+
+def _write_essay(
+    essay: NotebookNode, own: NotebookNode | None, *neighbours: list[NotebookNode]
+) -> None:
+    """Its own cell, and any text that was added just before or after it."""
+    before, after = ([cell for cell in cells if _is_prose(cell)] for cells in neighbours)
+    parts = [*before, *([own] if own else []), *after]
+    for cells in neighbours:
+        cells[:] = [cell for cell in cells if not _is_prose(cell)]
+    if text := "\n\n".join(part.source.replace(essay.source, "") for part in parts).strip():
+        essay.source = _as_text(text)
+        if pasted := {name: x for part in parts for name, x in _attachments(part).items()}:
+            essay.attachments = pasted
+
+
+def _result(fault: str) -> NotebookNode:
+    if not fault:
+        return new_output("stream", text="Correct.\n")
+    return new_output("error", ename="WrongAnswer", evalue=fault, traceback=[fault])
+
+
+def _harmless(cell: NotebookNode) -> NotebookNode:
+    if cell.cell_type == "code":
+        return new_code_cell(cell.source, outputs=_outputs(cell))
+    return new_markdown_cell(_as_text(cell.source), attachments=_attachments(cell))
+
+
+def _as_text(markdown: str) -> str:
+    """A space breaks a tag or a link, and leaves maths and code as they read."""
+    return ACTIVE.sub(r"\g<0> ", markdown)
+
+
+def _attachments(cell: NotebookNode) -> dict[str, Any]:
+    given = cell.attachments if isinstance(cell.attachments, dict) else {}
+    return {name: kept for name, data in given.items() if (kept := dict(_pictures(data)))}
+
+
+def _outputs(cell: NotebookNode) -> list[NotebookNode]:
+    kept = []
+    for output in cell.outputs if isinstance(cell.outputs, list) else ():
+        try:
+            data = output.get("data") or {}
+            text = "".join(output.get("text") or data.get("text/plain") or output.get("evalue", ""))
+        except (AttributeError, TypeError):
+            continue
+        if pictures := dict(_pictures(data)):
+            kept.append(new_output("display_data", pictures))
+        elif text and output.get("name") != "stderr":  # progress bars
+            kept.append(new_output("stream", text=text[:LONGEST_OUTPUT]))
+    return kept
+
+
+def _pictures(data: Any) -> Iterator[tuple[str, str]]:
+    for kind in PICTURES:
+        try:
+            yield kind, base64.b64encode(base64.b64decode("".join(data[kind]))).decode()
+        except (LookupError, TypeError, ValueError):
+            continue

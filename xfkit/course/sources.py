@@ -1,0 +1,96 @@
+"""A lab's source, in nbgrader's format, and the student's copy that is made from it."""
+
+import copy
+import hashlib
+import re
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbformat import NotebookNode
+from nbgrader.converters import GenerateAssignment
+from nbgrader.preprocessors import IncludeHeaderFooter, InstantiateTests, SaveCells
+from nbgrader.utils import is_grade, is_locked, is_solution
+
+from xfkit.course.answers import statements
+from xfkit.errors import InputError
+from xfkit.training.folders import Folder, write_files
+
+
+def cell_id(cell: NotebookNode) -> str | None:
+    return cell.metadata.get("nbgrader", {}).get("grade_id")
+
+
+def role(cell: NotebookNode) -> str:
+    """ "answer", "essay" (marked by hand), "test", "setup" (read-only code) or "other"."""
+    if is_solution(cell):
+        return "answer" if cell.cell_type == "code" else "essay"
+    if cell.cell_type == "code" and is_locked(cell):
+        return "test" if is_grade(cell) else "setup"
+    return "other"
+
+
+class Lab:
+    def __init__(self, path: Folder) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.name = self.path.stem
+        if not re.fullmatch(r"[A-Za-z0-9][\w-]*", self.name, re.ASCII):
+            raise InputError(f"Name {self.path.name} with plain letters, digits, '-' and '_'.")
+        try:
+            self.source = nbformat.reads(self.path.read_text(encoding="utf-8-sig"), as_version=4)
+        except OSError as error:
+            raise InputError(f"Cannot read the lab {path}: {error.strerror}.") from error
+        except Exception as error:  # nbformat has no one error for a file that is not its own
+            raise InputError(f"{path} is not a notebook. Give the lab's source.") from error
+        if not any("BEGIN SOLUTION" in cell.source for cell in self.source.cells):
+            raise InputError(
+                f"{path} has no solutions, so it is not a lab's source. The book's are in course/."
+            )
+        self.handout = self.convert()
+
+    def convert(self, gradebook: dict[str, Any] | None = None) -> NotebookNode:
+        """The student's copy, by nbgrader's own steps. Its cells are entered in a `gradebook`."""
+        left_out = [IncludeHeaderFooter, InstantiateTests] + [SaveCells] * (gradebook is None)
+        notebook, resources = copy.deepcopy(self.source), {"nbgrader": gradebook}
+        try:
+            for step in GenerateAssignment.preprocessors.default():
+                if step not in left_out:
+                    notebook, resources = step().preprocess(notebook, resources)
+        except Exception as error:
+            raise InputError(f"nbgrader refuses {self.path.name}: {error}") from error
+        notebook.metadata.pop("widgets", None)
+        return notebook
+
+    def cells(self, wanted: str) -> dict[int, NotebookNode]:
+        """The source's cells that have a role, by their place."""
+        return {i: cell for i, cell in enumerate(self.source.cells) if role(cell) == wanted}
+
+    def names(self, place: int | None = None) -> set[str]:
+        """What a student is asked to define in one answer cell, or in them all."""
+        cells = [self.handout.cells[i] for i in self.cells("answer") if place in (None, i)]
+        return {name for s in statements(cells) if not s.imports for name in s.binds}
+
+    @property
+    def digest(self) -> str:
+        """It changes with the lab's code and marks, and with the checks that lie beside it."""
+        cells = [(c.source, c.metadata.get("nbgrader")) for c in self.source.cells if cell_id(c)]
+        beside = [path.read_bytes() for path in sorted(self.path.parent.glob("*.py"))]
+        return hashlib.sha256(repr([cells, beside]).encode()).hexdigest()[:16]
+
+
+def notebook_bytes(notebook: NotebookNode) -> bytes:
+    return (nbformat.writes(notebook) + "\n").encode(errors="replace")
+
+
+def hand_out(sources: Folder, out: Folder) -> list[Path]:
+    """Write the student's copy of a lab, or of each in a folder: no solutions, no hidden tests."""
+    given, folder = Path(sources).expanduser(), Path(out).expanduser()
+    labs = [Lab(path) for path in (sorted(given.glob("*.ipynb")) if given.is_dir() else [given])]
+    if not labs:
+        raise InputError(f"{sources} has no notebooks. The book's labs are in course/.")
+    paths = [folder / lab.path.name for lab in labs]
+    for path in paths:
+        if path.is_file() and b"BEGIN SOLUTION" in path.read_bytes():
+            raise InputError(f"{path} is a source, and would be lost. Choose another folder.")
+    write_files(folder, {lab.path.name: notebook_bytes(lab.handout) for lab in labs})
+    return paths

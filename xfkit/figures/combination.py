@@ -1,0 +1,76 @@
+"""One of the eight ways to combine the three papers: its diagram, its costs and its curves."""
+
+from collections.abc import Mapping
+
+from xfkit.evidence.comparisons import Comparison
+from xfkit.figures.blocks import BLOCKS, TOP, wiring
+from xfkit.figures.diagrams import STREAM
+from xfkit.figures.display import Picture
+from xfkit.figures.results import mean_curve
+from xfkit.figures.sketch import Sketch
+from xfkit.figures.style import FAINT, colour, plain_axes
+from xfkit.models.parts import canonical
+
+HEIGHT, FLOOR = 5.6, -0.75
+AS_PATTENTION = {f"$W^{m}$": f"Pat$^{m}$" for m in "QKVP"} | {"MLP": "Pat"}
+
+
+def combination(name: str, comparison: Comparison, speeds: Mapping[str, float]) -> Picture:
+    """An arm of the comparison against its baseline. `speeds` has each arm's tokens a second."""
+    name, sketch = canonical(name), Sketch(HEIGHT)
+    sketch.ax.set_ylim(FLOOR, FLOOR + HEIGHT)
+    told = _diagram(sketch, name.split("+"))
+
+    def costs(arm: dict) -> list[float]:
+        return [arm["parameters"], arm["flops"] / arm["tokens"], speeds[arm["name"]]]
+
+    runs, arms = comparison.runs(name), comparison.summary()["arms"]
+    own = costs(arms[comparison.names.index(name)])
+    shares = [ours / theirs for ours, theirs in zip(own, costs(arms[0]), strict=True)]
+    words = [
+        f"{own[0] / 1e6:.2f}M parameters",
+        f"{own[1] / 1e6:.1f}M FLOPs a token",
+        f"{own[2]:,.0f} tokens a second",
+    ]
+    bars = plain_axes(sketch.figure.add_axes((0.6, 0.71, 0.38, 0.22)))
+    bars.barh(range(3), shares, 0.32, color=colour(name))
+    for row, (share, label) in enumerate(zip(shares, words, strict=True)):
+        bars.text(0.02, row - 0.27, f"{label}, × {share:.2f}", size=9)
+        bars.plot([1, 1], [row - 0.2, row + 0.2], color="black", lw=1.5)
+    bars.set(xlim=(0, 1.5), ylim=(2.4, -0.7), yticks=[])
+    bars.set_xticks([1], [comparison.baseline])
+    bars.set_title(name, color=colour(name), weight="bold", size=11, loc="right")
+
+    ax = plain_axes(sketch.figure.add_axes((0.6, 0.09, 0.38, 0.54)))
+    curves = {each: mean_curve(comparison.runs(each)) for each in comparison.names}
+    ax.plot(*curves[comparison.baseline], "--", color=FAINT, label=f"{comparison.baseline}, mean")
+    for index, run in enumerate(run for run in runs if not run.diverged):
+        ax.plot(*mean_curve([run]), color=colour(name), lw=1, label=None if index else "each seed")
+    losses = [loss for _, curve in curves.values() for loss in curve[1:]]
+    ax.set(xlim=(0, None), ylim=(min(losses) - 0.1, max(losses)), xlabel="training step")
+    ax.set_ylabel("validation loss (nats per token)")
+    ax.legend(frameon=False, fontsize=9, labelcolor="linecolor", borderpad=0)
+    ends = f"{curves[name][1][-1]:.2f}, against {curves[comparison.baseline][1][-1]:.2f}"
+    return Picture(sketch.figure, f"{name}: {told} {'; '.join(words)}. It ends at {ends}.")
+
+
+def _diagram(sketch: Sketch, parts: list[str]) -> str:
+    block = "sas-p" if "sas-p" in parts else "pre-ln"
+    told, x, idle = f"{BLOCKS[block]}.", 1.6 if block == "sas-p" else 1.35, 0.2
+    sketch.left = 0.05
+    if "tokenformer" in parts:
+        sketch.wording = AS_PATTENTION
+        told += " Each matrix, and the whole MLP, is a Pattention."
+    wiring(sketch, block)
+    sketch.line((x, -0.3), (x, 0.1))
+    if "altup" not in parts:
+        sketch.box(x, -0.4, "stream", 0.9, STREAM)
+        sketch.box(x, TOP + 0.14, "stream", 0.9, STREAM)
+        return told
+    sketch.box(x, -0.4, "active slice", 0.95, STREAM)
+    sketch.box(0.4, -0.4, "idle slice", 0.8, STREAM)
+    sketch.arrow((idle, -0.3), (idle, TOP), colour=STREAM, weight=2)
+    sketch.box(1.05, TOP + 0.14, "predict and correct", 2.1, STREAM)
+    for lane in (idle, x):
+        sketch.arrow((lane, TOP + 0.2), (lane, TOP + 0.6), colour=STREAM, weight=2)
+    return told + " An idle slice passes the block, and both slices are corrected."
