@@ -114,11 +114,10 @@ def several_step(x, layers, P, G, actives):
     return torch.tensordot(P - G @ P[actives], x, 1) + torch.tensordot(G, outputs, 1)
 
 
-def bypass(Ps, gs):
-    rows = torch.eye(gs.shape[1])
-    for layer in range(len(Ps)):
-        rows = Ps[layer] @ rows
-        rows = rows - gs[layer, :, None] * rows[layer % len(rows)]
+def bypass(Ps, Gs, schedule):
+    rows = torch.eye(len(Ps[0]))
+    for n, actives in enumerate(schedule):
+        rows = several_step(rows, [torch.zeros_like] * len(actives), Ps[n], Gs[n], actives)
     return rows
 
 

@@ -48,12 +48,36 @@ def test_whose_it_is(tmp_path, path, name):
 
 def test_namesakes_stay_apart_and_the_right_version_comes_first(tmp_path):
     attempt = "Lab 1_bo_attempt_2026-03-0{}-09-30-00".format
+    partly = Student(LAB).answer(0)
     files = {f"王伟_{n}_assignsubmission_file_/lab1.ipynb": DONE for n in (1, 2)}
-    files |= {attempt(1) + "_lab1.ipynb": DONE, attempt(2) + "_lab1.ipynb": BLANK}
+    files |= {attempt(1) + "_lab1.ipynb": DONE, attempt(2) + "_lab1.ipynb": partly}
+    files |= {attempt(3) + "_lab1.ipynb": BLANK, "40-5 - Di - Mar 2, 2026 930 AM/a.ipynb": partly}
+    files |= {"40-5 - Di - Feb 9, 2026 1130 PM/a.ipynb": DONE}
     files |= {attempt(2) + ".txt": b"a receipt", "cy/lab1.ipynb": BLANK}
     files |= {"cy/work.zip": zipped({"inner/lab1 (1).ipynb": DONE})}
     found = [(e.name, e.usable[0][1].answered, e.notes) for e in collected(tmp_path, files)]
-    assert found == [("bo", 0, []), ("cy", 5, []), ("王伟", 5, []), ("王伟", 5, [])]
+    assert found == [("Di", 1, []), ("bo", 1, []), ("cy", 5, []), ("王伟", 5, []), ("王伟", 5, [])]
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ("Tuesday/a.ipynb", "Tuesday/b.ipynb", "grades.csv"),
+        ("late/a.ipynb", "late/b.ipynb", "Cy/lab1.pdf"),
+        ("Ann/lab_1_20231234_a.ipynb", "Bo/lab_1_20235678_b.ipynb"),
+        [f"Lab 1_{user}_lee_attempt_2026-03-01-09-30-00_lab1.ipynb" for user in ("ann", "bo")],
+        ("lab1.ipynb", "lab1 (1).ipynb"),
+    ],
+)
+def test_two_students_never_share_a_row(tmp_path, paths):
+    entries = collected(tmp_path, dict(zip(paths, (DONE, BLANK, b"other"), strict=False)))
+    assert [len(entry.usable) for entry in entries if entry.usable] == [1, 1]
+
+
+def test_names_are_found_in_a_shared_folder_and_in_a_zip_within_the_folder(tmp_path):
+    files = {f"tuesday/{n}.ipynb": Student(LAB, name) for n, name in enumerate(("Ann", "Bo"))}
+    files["wednesday/all.zip"] = zipped({"cy_12_345_lab1.ipynb": DONE, "di_13_346_a.ipynb": DONE})
+    assert [entry.name for entry in collected(tmp_path, files)] == ["Ann", "Bo", "cy", "di"]
 
 
 @pytest.mark.parametrize(
@@ -115,6 +139,12 @@ def test_an_answer_brings_what_it_needs_and_nothing_else(cells):
     assert result(student) == 7
 
 
+def test_an_answer_that_was_mended_and_checked_again_further_down_counts():
+    student = Student(LAB).add("def window_mask(): return 6", at="setup")
+    student.add("def window_mask(): return 7\nlab1.check_window_mask(window_mask)", at=-1)
+    assert result(student) == 7
+
+
 def marked(student):
     notebook = marked_copy(Submission(LAB, bytes(student)), dict.fromkeys(LAB.cells("test"), ""))
     nbformat.validate(notebook)
@@ -134,6 +164,13 @@ def test_written_answers_are_found_wherever_they_were_typed():
     in_the_prompt = Student(LAB).edit("earns nothing.", "earns nothing. Three tokens.")
     assert essays(in_the_prompt.through_colab()) == ["Three tokens.", blank]
     assert essays(Student(LAB).add("My write-up.", kind="markdown")) == [ELSEWHERE] * 2
+    assert essays(Student(LAB).add("print('It was worse.')", "write-up")) == [blank, ELSEWHERE]
+
+
+def test_a_pasted_picture_is_kept_and_a_lost_one_is_text():
+    student = Student(LAB).write("![a](attachment:图.png) ![b](attachment:lost.png)")
+    student.cell("write-up").attachments = {"图.png": {"image/png": "aGk="}}
+    assert "![a](data:image/png;base64,aGk=) ![b] (attachment" in essays(student)[1]
 
 
 def test_plots_are_kept_and_markup_is_not():
@@ -153,6 +190,7 @@ def test_plots_are_kept_and_markup_is_not():
     [
         "Zoë Lee\n王伟\n",
         "Lee, Zoë\n王伟\n",
+        "No.,Name,Surname\n54,Zoë,Lee\n55,王,伟\n",
         "name\r\nZoë Lee\r\n\r\n王伟\r\n",
         'Student,ID,Section\n"    Points Possible",,\n"Lee, Zoë",7,A\n王伟,8,A\n',
         "My class;;\nLast name;First name;Email address\nLee;Zoë;zl@example.org\n王;伟;\n",

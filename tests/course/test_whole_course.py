@@ -20,9 +20,9 @@ LABS = {
     1: (7, "sign_flip", 3, "abs(sums[0]) for", "abs(sums[0])) for"),
     2: (7, "decayed", 2, "    return {", "    while True:\n        print('x')\n    return {"),
     3: (
-        7,
+        6,
         "grown_moments",
-        1,
+        2,
         "    usual =",
         "    x = [torch.ones(10**7) for _ in range(99)]\n    usual =",
     ),
@@ -114,6 +114,10 @@ def test_late_work_and_an_interrupt_lose_no_marks(tmp_path, monkeypatch):
     assert "Bo/lab4.pdf is not a notebook" in rows["Bo"]["notes"]
     assert rows["Cy"]["status"] == "not graded" and "is not lab4" in rows["Cy"]["notes"]
     assert grade(first, seconds=60)["Ann"]["total"] == 12.5 and runs[5:] == ["", "Ann", "Bo"]
+    (blank := tmp_path / "blank.zip").write_bytes(zipped({"bo_12_345_a.ipynb": Student(this)}))
+    rows = grade(blank, seconds=60)
+    assert rows["Bo"]["total"] == 12 and "the wrong copy" in rows["Bo"]["notes"]
+    assert grade(first / "a.ipynb", seconds=60)["Ann"]["total"] == 9.5  # asked for by name
 
 
 def test_a_private_lab_with_its_own_checks_through_the_command(tmp_path):

@@ -29,6 +29,7 @@ MISTAKES = {  # an edit to the solution, and the diagnosis
     "local_attention": [
         (" / math.sqrt(E)", "", "root of E"),
         ("sqrt(E)", "sqrt(E * q.shape[1])", "whole width"),
+        ("~window_mask", "window_mask", "inverted"),
         ("-math.inf", "0", "minus infinity"),
         ("masked_fill(hidden, -math.inf).softmax(dim=-1)", "softmax(-1).mul(~hidden)", "after the"),
         ("k.mT", "k.mT.detach()", "gradient of k"),
@@ -74,6 +75,7 @@ MISTAKES = {  # an edit to the solution, and the diagnosis
     ],
     "decayed": [
         (".squeeze()", "", "each head"),
+        (".squeeze().ndim >= 2", ".ndim == 2", "only one axis"),
         ("parameter.squeeze().ndim >= 2", "'weight' in name", "norm's gain"),
         ("parameter.requires_grad and ", "", "frozen"),
     ],
@@ -123,13 +125,9 @@ MISTAKES = {  # an edit to the solution, and the diagnosis
         ("G, surprises", "G[:, :1], surprises[:1]", "Only the first"),
     ],
     "bypass": [
-        (
-            "(P - torch.outer(g, P[layer % K])) @ total",
-            "total @ (P - g.outer(P[layer % K]))",
-            "order",
-        ),
-        (" - torch.outer(g, P[layer % K])", "", "g takes part"),
-        ("layer % K", "0", "changes with the layer"),
+        ("(P - G @ P[actives]) @ total", "total @ (P - G @ P[actives])", "wrong order"),
+        (" - G @ P[actives]", "", "G takes part"),
+        ("P[actives]", "P[schedule[0]]", "change with the step"),
     ],
     "rescaled": [
         ("scales[:, None] * P / scales", "scales * P / scales[:, None]", "divided by the scales"),
@@ -140,6 +138,8 @@ MISTAKES = {  # an edit to the solution, and the diagnosis
         ("latency - 1", "latency", "Subtract 1"),
         ("math.exp(logarithm) / latency - 1", "1 - latency / math.exp(logarithm)", "time saved"),
         ("math.exp(logarithm)", "(fast + share * (slow - fast))", "logarithm"),
+        ("(worse - loss)", "(loss - better)", "wrong end"),
+        ("better <= loss", "better < loss", "at its end"),
         ("return None", "return 0.0", "do not guess"),
     ],
     "lookahead": [

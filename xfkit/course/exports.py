@@ -7,9 +7,10 @@ import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from xfkit.errors import InputError
 
@@ -17,12 +18,14 @@ LARGEST = 50 * 2**20  # bytes in one file
 MOST_FILES = 20_000
 CLUTTER = {"__MACOSX", "Thumbs.db", "desktop.ini", "__pycache__", "xfkit-runs"}
 RECEIPT = re.compile(r".*_attempt_[\d-]+\.txt|index\.html")
-PLATFORMS = [
-    r"(?P<name>.+?)_(?P<number>\d+)_assignsubmission_.*",  # Moodle
-    r".+_(?P<name>[^_]+)_attempt_(?P<time>[\d-]{19}).*",  # Blackboard
-    r"(?P<number>\d+)-\d+ - (?P<name>.+?) ?- .+",  # Brightspace
-    r"(?P<name>[^_]*)_(?:LATE_|late_)?(?P<number>\d+)_\d{3,}_.+",  # Canvas
+PLATFORMS = [  # an `account` is one student's alone, which a name may not be
+    r"(?P<name>.+?)_(?P<account>\d+)_assignsubmission_.*",  # Moodle
+    r"(?P<account>.+_(?P<name>[^_]+))_attempt_(?P<time>[\d-]{19}).*",  # Blackboard
+    r"(?P<account>\d+)-\d+ - (?P<name>.+?) ?- (?P<time>.+?)( - .*)?",  # Brightspace
+    r"(?P<name>[^_]*)_(?:LATE_|late_)?(?P<account>\d{2,})_\d{3,}_.+",  # Canvas
 ]
+TIMES = ("%Y-%m-%d-%H-%M-%S", "%b %d, %Y %I%M %p")
+NOBODY = re.compile(r"(?i)(late|on.?time|(re)?submissions?|(lab|week|section)[ _-]?\d+)")
 DAMAGED = (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError, ValueError)
 
 
@@ -32,8 +35,8 @@ class Upload:
     content: bytes = b""
     problem: str = ""  # why it could not be read
     name: str = ""  # the student's, where the export gives it
-    number: str = ""  # the platform's, for the student
-    time: str = ""
+    account: str = ""  # on the platform
+    time: str = ""  # in ISO form
 
 
 def uploads(export: Path) -> list[Upload]:
@@ -49,24 +52,36 @@ def uploads(export: Path) -> list[Upload]:
     if not found:
         raise InputError(f"{export} has no files in it.")
     paths = [PurePosixPath(each.path).parts for each in found]
+    paths = [p for p in paths if len(p) > 1 or p[0].endswith((".ipynb", ".zip"))] or paths
     shared = 0  # folders around the whole export, which are nobody's name
-    while all(
-        len(p) > shared + 1 + (len(paths) == 1) and p[shared] == paths[0][shared] for p in paths
-    ):
+    least = 2 if len(paths) == 1 else 1  # a lone file's own folder may be its owner's
+    while all(len(p) > shared + least and p[shared] == paths[0][shared] for p in paths):
         shared += 1
     return [
-        Upload(file.path, file.content, file.problem, **_owner(parts, shared))
-        for each, parts in zip(found, paths, strict=True)
+        replace(file, **_on_platform(file.path) or _by_folder(each.path, shared))
+        for each in found
         for file in _opened(each)
     ]
 
 
-def _owner(parts: tuple[str, ...], shared: int) -> dict[str, str]:
-    for part in parts:
+def _on_platform(path: str) -> dict[str, Any]:
+    for part in path.split("/"):
         for pattern in PLATFORMS:
             if match := re.fullmatch(pattern, part):
-                return match.groupdict()
-    return {"name": parts[shared]} if len(parts) > shared + 1 else {}
+                return match.groupdict() | {"time": _iso(match.groupdict().get("time", ""))}
+    return {}
+
+
+def _by_folder(path: str, shared: int) -> dict[str, Any]:
+    folders = path.split("/")[shared:-1]
+    return {"name": next((name for name in folders if not NOBODY.fullmatch(name)), "")}
+
+
+def _iso(time: str) -> str:
+    for form in TIMES:
+        with contextlib.suppress(ValueError):
+            return datetime.strptime(time, form).isoformat()
+    return ""
 
 
 def _files(export: Path) -> Iterator[Upload]:

@@ -11,6 +11,7 @@ import filelock
 from tqdm import tqdm
 
 from xfkit.course.collecting import Entry, collect, digest
+from xfkit.course.exports import Upload
 from xfkit.course.gradebook import Book
 from xfkit.course.marked import marked_copy
 from xfkit.course.marks import Ledger, Standing, table
@@ -22,8 +23,6 @@ from xfkit.errors import InputError, check_count, check_number
 from xfkit.evidence.files import save_csv
 from xfkit.training.folders import Folder, cannot_write
 from xfkit.version import __version__
-
-Job = tuple[str, str, bytes]  # a student's key, the file's name and its content
 
 
 def grade(
@@ -60,11 +59,19 @@ def grade(
         if ledger.rules != rules:
             _try_the_solutions(lab, runner)
         book, ledger.rules = Book(root, lab), rules
-        jobs = [job for key, e in entries.items() if (job := _take(key, e, ledger, book))]
-        fresh = {key for key, _, _ in jobs}
+        jobs, chosen = dict[str, Upload](), export.suffix == ".ipynb"
+        keys = [ledger.key_of(key, entry, entries) for key, entry in entries.items()]
+        for key, entry in zip(keys, entries.values(), strict=True):
+            standing = ledger.students.setdefault(key, Standing(entry.name, entry.account))
+            if upload := _to_grade(entry, standing, chosen):
+                jobs[key] = upload
+                if standing.file and book.marked_by_hand(key):
+                    standing.note("Check the marks given by hand.")
         for key, old in ledger.students.items():  # graded before a check or a limit was changed
-            if old.file and old.rules != rules and key not in fresh:
-                jobs.append((key, old.file, book.path("submitted", key).read_bytes()))
+            if old.file and old.rules != rules and key not in jobs:
+                jobs[key] = Upload(
+                    old.file, book.path("submitted", key).read_bytes(), time=old.time
+                )
         ledger.save()
         _run(jobs, runner, book, ledger, workers, progress)
         rows = table(ledger, book, students, progress)
@@ -93,42 +100,52 @@ def _try_the_solutions(lab: Lab, runner: Runner) -> None:
             raise InputError(f"{lab.path.name}'s own solution fails the test {test}. {fault}")
 
 
-def _take(key: str, entry: Entry, ledger: Ledger, book: Book) -> Job | None:
-    """Note what was handed in, and say what to grade. A file that was seen before is not new."""
-    standing = ledger.students.setdefault(key, Standing(entry.name, entry.number))
+def _to_grade(entry: Entry, standing: Standing, chosen: bool) -> Upload | None:
+    """Note what was handed in, and give what is new. A file `chosen` by itself always counts."""
     standing.note(*entry.notes)
-    unseen = [upload for upload, _ in entry.usable if digest(upload.content) not in standing.seen]
+    known = standing.seen[-1:] if chosen and standing.file else standing.seen
+    unseen = [pair for pair in entry.usable if digest(pair[0].content) not in known]
     if not unseen:
         return None
-    best, *others = unseen
-    for other in others:
-        same = other.content == best.content
+    (best, submission), *others = unseen
+    if not submission.answered:
+        standing.note(f"{best.path} has no code answered. Is it the wrong copy?")
+    older = best.time and best.time < standing.time
+    passed_over = standing.file and not chosen and (older or not submission.answered)
+    for other, _ in unseen if passed_over else others:
+        same = other.content == best.content and not passed_over
         kind = "an exact copy" if same else "another version"
         standing.note(f"{other.path} is a duplicate ({kind}), and was not graded.")
         if not same:
             standing.seen.insert(0, digest(other.content))
+    if passed_over:
+        return None
     if standing.file:
-        again = " Check the marks given by hand." * book.marked_by_hand(key)
-        standing.note(f"{best.path} replaced {standing.file}.{again}")
-    return key, best.path, best.content
+        standing.note(f"{best.path} replaced {standing.file}.")
+    return best
 
 
 def _run(
-    jobs: list[Job], runner: Runner, book: Book, ledger: Ledger, workers: int, progress: bool
+    jobs: dict[str, Upload],
+    runner: Runner,
+    book: Book,
+    ledger: Ledger,
+    workers: int,
+    progress: bool,
 ) -> None:
-    pool = ThreadPoolExecutor(workers)
+    pool, cells = ThreadPoolExecutor(workers), book.lab.source.cells
     try:
-        work = [(job, Submission(book.lab, job[2])) for job in jobs]
-        started = {pool.submit(runner.faults, each): (job, each) for job, each in work}
-        for future in tqdm(
-            as_completed(started), "grading", len(jobs), False, disable=not progress
-        ):
-            ((key, file, content), submission), faults = started[future], future.result()
-            standing, cells = ledger.students[key], book.lab.source.cells
-            book.enter(key, standing.name, content, marked_copy(submission, faults))
-            standing.file, standing.rules, standing.typed = file, ledger.rules, submission.student
-            standing.seen = [*(d for d in standing.seen if d != digest(content)), digest(content)]
-            standing.faults = {str(cell_id(cells[i])): text for i, text in faults.items() if text}
+        work = {key: Submission(book.lab, upload.content) for key, upload in jobs.items()}
+        started = {pool.submit(runner.faults, each): key for key, each in work.items()}
+        bar = tqdm(as_completed(started), "grading", len(jobs), leave=False, disable=not progress)
+        for future in bar:
+            key, faults = started[future], future.result()
+            own, upload = ledger.students[key], jobs[key]
+            book.enter(key, own.name, upload.content, marked_copy(work[key], faults))
+            own.file, own.time, own.rules = upload.path, upload.time or own.time, ledger.rules
+            own.typed, graded = work[key].student, digest(upload.content)
+            own.seen = [*(each for each in own.seen if each != graded), graded]
+            own.faults = {str(cell_id(cells[i])): text for i, text in faults.items() if text}
             ledger.save()
     finally:
         runner.stop.set()

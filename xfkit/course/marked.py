@@ -18,10 +18,8 @@ from xfkit.course.submissions import Submission
 
 PICTURES = ("image/png", "image/jpeg")
 LONGEST_OUTPUT = 10_000  # characters
-ACTIVE = re.compile(
-    r"<(?=[A-Za-z/!?])|\](?=:|\((?!attachment:|data:image/(?:png|jpeg);))|\\(?=href)"
-)
-ELSEWHERE = "*Nothing was written here, but the student has added text elsewhere.*"
+ACTIVE = re.compile(r"<(?=[A-Za-z/!?])|\](?=:|\((?!data:image/(?:png|jpeg);))|\\(?=href)")
+ELSEWHERE = "*Nothing was written here, but the student has added cells that may hold it.*"
 
 
 def marked_copy(submission: Submission, faults: dict[int, str]) -> NotebookNode:
@@ -36,10 +34,11 @@ def marked_copy(submission: Submission, faults: dict[int, str]) -> NotebookNode:
             cell.outputs = [_result(faults[i])]
         elif own and own.cell_type == cell.cell_type == "code":
             cell.source, cell.outputs = own.source, _outputs(own)
-    if any(_is_prose(cell) for cells in added.values() for cell in cells):
-        for i in submission.lab.cells("essay"):  # or nbgrader would give it zero, unread
-            if notebook.cells[i].source == submission.lab.handout.cells[i].source:
-                notebook.cells[i].source = ELSEWHERE
+    stray = any(_is_prose(cell) for cells in added.values() for cell in cells)
+    for i in submission.lab.cells("essay"):  # nbgrader would give a blank zero, unread
+        blank = notebook.cells[i].source == submission.lab.handout.cells[i].source
+        if blank and (stray or added[i - 1] or added[i]):
+            notebook.cells[i].source = ELSEWHERE
     cells = list(map(_harmless, added[-1]))
     for i, cell in enumerate(notebook.cells):
         cells += [cell, *map(_harmless, added[i])]
@@ -78,10 +77,8 @@ def _write_essay(
     parts = [*before, *([own] if own else []), *after]
     for cells in neighbours:
         cells[:] = [cell for cell in cells if not _is_prose(cell)]
-    if text := "\n\n".join(part.source.replace(essay.source, "") for part in parts).strip():
-        essay.source = _as_text(text)
-        if pasted := {name: x for part in parts for name, x in _attachments(part).items()}:
-            essay.attachments = pasted
+    if text := "\n\n".join(_as_text(part).replace(essay.source, "") for part in parts).strip():
+        essay.source = text
 
 
 def _result(fault: str) -> NotebookNode:
@@ -93,17 +90,16 @@ def _result(fault: str) -> NotebookNode:
 def _harmless(cell: NotebookNode) -> NotebookNode:
     if cell.cell_type == "code":
         return new_code_cell(cell.source, outputs=_outputs(cell))
-    return new_markdown_cell(_as_text(cell.source), attachments=_attachments(cell))
+    return new_markdown_cell(_as_text(cell))
 
 
-def _as_text(markdown: str) -> str:
+def _as_text(cell: NotebookNode) -> str:
     """A space breaks a tag or a link, and leaves maths and code as they read."""
-    return ACTIVE.sub(r"\g<0> ", markdown)
-
-
-def _attachments(cell: NotebookNode) -> dict[str, Any]:
-    given = cell.attachments if isinstance(cell.attachments, dict) else {}
-    return {name: kept for name, data in given.items() if (kept := dict(_pictures(data)))}
+    text = cell.source
+    for name, data in cell.attachments.items() if isinstance(cell.attachments, dict) else ():
+        for kind, picture in _pictures(data):  # inline: nbconvert stops at one that it cannot find
+            text = text.replace(f"](attachment:{name})", f"](data:{kind};base64,{picture})")
+    return ACTIVE.sub(r"\g<0> ", text)
 
 
 def _outputs(cell: NotebookNode) -> list[NotebookNode]:

@@ -60,16 +60,24 @@ def read_roster(path: Path, encoding: str | None = None) -> list[Student]:
     return students
 
 
-def find(roster: list[Student], name: str, number: str, typed: str) -> list[Student]:
-    """Those who fit best: by an ID, or else by the platform's name, or else by the typed one."""
-    for clue in filter(None, map(plain, (number, name, typed))):
-        by_id = [s for s in roster if any(clue in _spellings(each) for each in s.numbers)]
-        if fits := by_id or [s for s in roster if clue in s.names]:
-            return fits
-    return []
+def find(roster: list[Student], name: str, account: str, typed: str) -> list[Student]:
+    """Those who fit. A platform's number comes last, since it may not be the roster's kind."""
+
+    def with_id(students: list[Student], clue: str) -> list[Student]:
+        return [s for s in students if clue and any(clue in _id_forms(n) for n in s.numbers)]
+
+    for clue in map(plain, (name, typed)):
+        if fits := with_id(roster, clue) or [s for s in roster if clue in s.names]:
+            return with_id(fits, account) or fits
+    return with_id(roster, account) if len(account) > 3 else []  # a short one may be a row's
 
 
-def _spellings(number: str) -> tuple[str, str]:
+def spellings(name: str) -> frozenset[str]:
+    parts = name.replace(",", " ").split()  # the family name may come first or last
+    return frozenset(plain("".join(parts[i:] + parts[:i])) for i in range(len(parts))) - {""}
+
+
+def _id_forms(number: str) -> tuple[str, str]:
     return plain(number).removeprefix("participant"), plain(number.partition("@")[0])
 
 
@@ -84,7 +92,8 @@ def _student(kinds: list[str], row: list[str]) -> Student:
     cells = [(kind, " ".join(cell.split())) for kind, cell in zip(kinds, row, strict=False)]
     own = dict(reversed(cells))
     numbers = tuple(cell for kind, cell in cells if kind == "number" and cell)
-    name = own.get("name") or f"{own.get('first', '')} {own.get('last', '')}".strip()
-    parts = name.replace(",", " ").split()  # the family name may come first or last
-    names = frozenset(plain("".join(parts[i:] + parts[:i])) for i in range(len(parts)))
-    return Student(name or next(iter(numbers), ""), names, numbers)
+    first, last = own.get("first") or own.get("name", ""), own.get("last", "")
+    name = first if last in first.split() else f"{first} {last}".strip()
+    if "first" in own and not last:
+        name = own.get("name") or first
+    return Student(name or next(iter(numbers), ""), spellings(name), numbers)

@@ -72,10 +72,11 @@ class Lab:
 
     @property
     def digest(self) -> str:
-        """It changes with the lab's code and marks, and with the checks that lie beside it."""
+        """It changes with the lab's code and marks, and with xfkit's checks or those beside it."""
         cells = [(c.source, c.metadata.get("nbgrader")) for c in self.source.cells if cell_id(c)]
-        beside = [path.read_bytes() for path in sorted(self.path.parent.glob("*.py"))]
-        return hashlib.sha256(repr([cells, beside]).encode()).hexdigest()[:16]
+        folders = self.path.parent, Path(__file__).parents[1] / "labs"
+        checks = [path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py"))]
+        return hashlib.sha256(repr([cells, checks]).encode()).hexdigest()[:16]
 
 
 def notebook_bytes(notebook: NotebookNode) -> bytes:

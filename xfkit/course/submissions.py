@@ -81,10 +81,15 @@ class Submission:
         return len(self.lab.names() & {name for each in self.written for name in each.binds})
 
     def code_for(self, test: int) -> dict[str, Any]:
-        """The answers that one of the lab's test cells calls for, and the code that makes them."""
+        """The answers that one of the lab's test cells calls for, and the code that makes them.
+
+        They are taken as they stood when the student last ran that check.
+        """
         used = {name for each in statements([self.lab.source.cells[test]]) for name in each.uses}
         names = sorted(used & self.lab.names())
         until = next((self.places[i] for i in sorted(self.places) if i >= test), len(self.cells))
+        calls = {each.source for each in statements([self.lab.handout.cells[test]]) if each.uses}
+        until = max([until, *(each.cell for each in self.written if each.source in calls)])
         return {"names": names, "code": [s.source for s in needed(self.written, names, until)]}
 
     def _line_up(self) -> None:

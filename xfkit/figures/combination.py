@@ -29,7 +29,7 @@ def combination(name: str, comparison: Comparison, speeds: Mapping[str, float]) 
     shares = [ours / theirs for ours, theirs in zip(own, costs(arms[0]), strict=True)]
     words = [
         f"{own[0] / 1e6:.2f}M parameters",
-        f"{own[1] / 1e6:.1f}M FLOPs a token",
+        f"{own[1] / 3e6:.1f}M FLOPs a token",  # forwards, a third of training's
         f"{own[2]:,.0f} tokens a second",
     ]
     bars = plain_axes(sketch.figure.add_axes((0.6, 0.71, 0.38, 0.22)))

@@ -75,7 +75,9 @@ def compare(actual: Any, expected: Any, mistakes: dict[str, Any], tolerance: flo
 
     def equals(other: Any) -> bool:
         other = torch.as_tensor(other, dtype=torch.float64)
-        return actual.shape == other.shape and torch.allclose(actual, other, 1e-6, tolerance)
+        return actual.shape == other.shape and torch.allclose(
+            actual, other, 1e-6, tolerance, equal_nan=True
+        )
 
     if equals(expected):
         return

@@ -16,6 +16,7 @@ def check_window_mask(answer: Answer) -> None:
     def definition(T: int, window: int, slip: str = "") -> Tensor:
         ahead = {"wide": range(-window, 1), "both": range(1 - window, window)}
         ahead |= {"flipped": range(window), "not itself": range(-window, 0)}
+        ahead |= {"all": range(-T, 1), "unmasked": range(1 - window, T)}
         seen = ahead.get(slip, range(1 - window, 1))
         return torch.tensor(
             [[(j - i in seen) != (slip == "inverted") for j in range(T)] for i in range(T)]
@@ -24,6 +25,8 @@ def check_window_mask(answer: Answer) -> None:
     mistakes = {
         "wide": "The window is one too wide: the token itself counts.",
         "both": "Tokens can see the future.",
+        "unmasked": "Tokens can see the whole future.",
+        "all": "Tokens can see the whole past. Use the window.",
         "flipped": "Rows and columns are swapped: a row is the token that looks.",
         "not itself": "A token must see itself.",
         "inverted": "True should mean visible.",
@@ -42,6 +45,7 @@ def check_local_attention(answer: Answer) -> None:
         divisor = {"unscaled": 1, "width": math.sqrt(H * E)}.get(slip, math.sqrt(E))
         for i in range(T):
             seen = torch.tensor([0 <= i - j < (T if slip == "all" else window) for j in range(T)])
+            seen = ~seen if slip == "inverted" else seen
             scores = (q[:, :, i, None] * k).sum(dim=-1) / divisor
             shares = (scores * seen).exp() if slip == "zero" else scores.exp() * seen
             total = (scores.exp() if slip == "late" else shares).sum(dim=-1, keepdim=True)
@@ -53,6 +57,7 @@ def check_local_attention(answer: Answer) -> None:
         "width": "Divide by the root of one head's size, not of the whole width.",
         "zero": "A score of 0 still gets weight. Hide a token with minus infinity.",
         "late": "The mask came after the softmax, so the rows do not sum to 1.",
+        "inverted": "The mask is inverted: the tokens in the window are the hidden ones.",
         "all": "This is attention over the whole past. Use the window.",
     }
     q, k, v = torch.randn(3, 2, 3, 7, 4)
@@ -95,6 +100,7 @@ def check_next_rate(answer: Answer) -> None:
         ({2: 4.5, 4: 4.2, 1: 5.0}, 8, "The rates were not tried in order. Compare their sizes."),
         ({4: math.nan, 2: 4.2, 1: 4.5}, None, "A diverged run counts, as the worst. Mind its NaN."),
         ({2: math.nan, 1: math.nan}, 0.5, "Every run diverged, so try half the lowest rate."),
+        ({1: math.nan}, 0.5, "Every run diverged, so try half the lowest rate."),
         ({1: 4.2}, 2, "With one run that did not diverge, try twice its rate."),
     ]
     for losses, wanted, diagnosis in cases:
@@ -116,7 +122,7 @@ def check_sign_flip(answer: Answer) -> None:
         ours = theirs + torch.tensor(differences) / 128
         mistakes = {
             "That is one side only. A lead either way would have surprised us.": as_far / 2,
-            "Count the patterns that tie, too: the real one is among them.": further,
+            "Count the patterns that tie, too: allow 1e-9 for rounding.": further,
             "That is the chance of a less extreme result.": patterns - as_far,
         }
         shares = {diagnosis: count / patterns for diagnosis, count in mistakes.items()}

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from xfkit.labs.checking import Answer, check, compare
+from xfkit.labs.checking import Answer, WrongAnswer, check, compare
 from xfkit.labs.stages import TOLERANCE, require, same_gradients, same_values, tensors, untouched
 
 
@@ -52,8 +52,13 @@ def check_window_mean(answer: Answer) -> None:
         "wide": "The sum takes in one token too many.",
     }
     v = torch.randn(2, 3, 7, 4)
-    for window in (3, 1, 7, 9):
+    for window in (3, 1):
         same_values(answer, _mean, (v, window), mistakes)
+    try:
+        for window in (7, 9):
+            same_values(answer, _mean, (v, window), mistakes)
+    except RuntimeError as error:
+        raise WrongAnswer("It fails if the window is as long as the text, or longer.") from error
     same_gradients(answer, _mean, v=v, window=3)
 
 
@@ -115,6 +120,8 @@ def check_shaped_step(answer: Answer) -> None:
             + (beta * oldest - gamma * mean),
             "The identity takes the newest value, not the oldest.": right - own + alpha * oldest,
         }
+        wide = _shaped(q, k, v, gains, window + 1)[:, :, now]
+        mistakes["The token saw one too many. Trim the cache before you use it."] = wide
         compare(out, right, mistakes, TOLERANCE)
 
 
@@ -125,6 +132,7 @@ def check_decayed(answer: Answer) -> None:
     model = nn.ModuleDict({"table": nn.Embedding(11, D), "map": nn.Linear(D, 3)})
     model["norm"] = nn.LayerNorm(D)
     model["own"] = nn.ParameterDict({"tokens": torch.ones(5, D), "alpha": torch.ones(1, 3, 1, 1)})
+    model["own"].update({"row": torch.ones(1, D), "experts": torch.ones(2, 3, D)})
     model["fixed"] = nn.Linear(D, D, bias=False).requires_grad_(False)
     found = answer(model)
     names = isinstance(found, set | list | tuple) and all(isinstance(n, str) for n in found)
@@ -139,6 +147,8 @@ def check_decayed(answer: Answer) -> None:
             False,
             "A gain for each head may be stored as (1, H, 1, 1). It is no matrix.",
         ),
+        ("own.row", False, "A shape of (1, D) has only one axis that is longer than 1."),
+        ("own.experts", True, "A stack of matrices decays too."),
         ("table.weight", True, "An embedding is a matrix too."),
         ("own.tokens", True, "Go by the shape: not every matrix is in a layer that you know."),
         ("fixed.weight", False, "A frozen matrix is not the optimiser's to change."),

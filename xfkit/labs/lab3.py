@@ -87,6 +87,8 @@ def check_split_tokens(answer: Answer) -> None:
         require(parents.sum(0).eq(copies).all(), "Each key must appear `copies` times, unchanged.")
         totals = parents.T @ new_values
         require(not close(totals, copies * values), "Each value now counts `copies` times.")
+        rooted = close(totals, copies**0.5 * values)
+        require(not rooted, "Each copy has its parent's whole weight. Divide by `copies`.")
         if not close(pattention(x, new_keys, new_values), pattention(x, keys, values)):
             slope = float((totals * values).sum() / values.square().sum())
             require(slope > 0.6, "The keys and the values are repeated in different orders.")
@@ -143,7 +145,7 @@ def check_frozen_update(answer: Answer) -> None:
 @check
 def check_tokens_within(answer: Answer) -> None:
     """answer(budget, vocab_size, width, depth)"""
-    for V, D, L in ((301, 14, 3), (137, 22, 2)):
+    for V, D, L in ((301, 18, 3), (137, 24, 2)):
         N, sizes = int(torch.randint(60, 90, ())), {"vocab_size": V, "width": D, "depth": L}
         size, larger = (
             expected_parameters("tokenformer", sizes | {"heads": 1, "tokens": n})[1]

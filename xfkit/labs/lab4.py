@@ -84,24 +84,27 @@ def check_several_step(answer: Answer) -> None:
 
 @check
 def check_bypass(answer: Answer) -> None:
-    """answer(Ps, gs)"""
+    """answer(Ps, Gs, schedule)"""
 
-    def by_running(Ps: Tensor, gs: Tensor, slip: str = "") -> Tensor:
-        x, order = torch.eye(3)[:, None, None], range(len(Ps))
-        block = torch.clone if slip == "identity" else torch.zeros_like
-        for layer in order[:: -1 if slip == "reversed" else 1]:
-            g, active = gs[layer] * (slip != "no g"), 0 if slip == "same" else layer % 3
-            x = altup_step(x, block, Ps[layer], g, active)
-        return x[:, 0, 0]
+    def by_running(Ps: Tensor, Gs: Tensor, schedule: list[list[int]], slip: str = "") -> Tensor:
+        x = torch.eye(4)
+        for n in range(len(Ps))[:: -1 if slip == "reversed" else 1]:
+            h = new = _predicted(x, Ps[n], "")
+            for m, a in enumerate([] if slip == "no G" else schedule[0 if slip == "same" else n]):
+                surprise = _surprise(x, h, torch.zeros_like, a, slip)
+                new = [each + Gs[n, i, m] * surprise for i, each in enumerate(new)]
+            x = torch.stack(new)
+        return x
 
     mistakes = {
-        "reversed": "The layers are multiplied in the wrong order: the first acts first.",
-        "no g": "A block that returns zero is still a surprise, so g takes part.",
-        "identity": "These blocks return their input. They should return zero.",
-        "same": "The active slice changes with the layer.",
+        "reversed": "The steps are multiplied in the wrong order: the first acts first.",
+        "no G": "A layer that returns zero is still a surprise, so G takes part.",
+        "same": "The active slices change with the step.",
+        "old": STEP["old"],
     }
-    for depth in (4, 1):
-        inputs = 0.7 * torch.randn(depth, 3, 3), 0.7 * torch.randn(depth, 3)
+    for schedule in ([[0, 1], [3, 2], [1, 3]], [[2]]):
+        L, M = len(schedule), len(schedule[0])
+        inputs = 0.6 * torch.randn(L, 4, 4), 0.6 * torch.randn(L, 4, M), schedule
         same_values(answer, by_running, inputs, mistakes)
 
 
@@ -128,16 +131,23 @@ def check_speed_up(answer: Answer) -> None:
     """answer(dense, ours)"""
     unit = 1 + float(torch.rand(()))
     dense = [(16 * unit, 3.9), (unit, 4.5), (4 * unit, 4.1)]
-    right = 8 / 5 - 1  # a loss of 4.0 is half way from 4 to 16, which in the logarithm is 8
+
+    def inside(latency: float, loss: float) -> float:
+        found = answer(list(dense), (latency * unit, loss))
+        require(found is not None, "It returned None for a loss within the range, or at its end.")
+        return found
+
+    equal = 4 * 4**0.75  # a loss of 3.95 is three quarters of the way from 4 to 16
     mistakes = {
-        "That is the ratio of the latencies. Subtract 1.": 8 / 5,
-        "That is the share of time saved. Divide by our latency, not the dense one's.": 1 - 5 / 8,
-        "Interpolate the logarithm of the latency.": 10 / 5 - 1,
-        "Use the two dense models on either side of our loss.": math.pow(16, 5 / 6) / 5 - 1,
+        "That is the ratio of the latencies. Subtract 1.": equal / 5,
+        "That is the share of time saved. Divide by our latency instead.": 1 - 5 / equal,
+        "Interpolate the logarithm of the latency.": 13 / 5 - 1,
+        "Use the two dense models on either side of our loss.": math.pow(16, 11 / 12) / 5 - 1,
+        "The share of the way is measured from the wrong end.": 4 * 4**0.25 / 5 - 1,
     }
-    compare(answer(list(dense), (5 * unit, 4.0)), right, mistakes)
-    compare(answer(list(dense), (4 * unit, 4.3)), -0.5, {})
+    compare(inside(5, 3.95), equal / 5 - 1, mistakes)
+    compare(inside(4, 4.3), -0.5, {})
+    compare(inside(8, 3.9), 1, {})
     for loss in (3.8, 4.6):
         beyond = answer(list(dense), (5 * unit, loss))
         require(beyond is None, "No dense model brackets this loss. Return None: do not guess.")
-    compare(answer(list(dense), (8 * unit, 3.9)), 1, {})

@@ -42,6 +42,7 @@ def check_lookahead(answer: Answer) -> None:
         (lambda x: x - x.mean(dim=1, keepdim=True), 8, "The first token hears the last here."),
         (lambda x: x + ahead(x, 1).detach(), 1, "A leak need not have a gradient. Change inputs."),
     ]
+    require(answer(torch.tanh, x.clone()) is not None, "It returned None. With no leak, return 0.")
     for layer, wanted, diagnosis in cases:
         require(answer(layer, x.clone()) == wanted, diagnosis)
 
@@ -52,7 +53,9 @@ def check_matched_width(answer: Answer) -> None:
     heads = int(torch.randint(3, 6, ()))
 
     def count(width: int) -> int:
-        require(width > 0 and width % heads == 0, "Only a multiple of `heads` can be built.")
+        require(
+            width > 0 and width % heads == 0, "Only a positive multiple of `heads` can be built."
+        )
         return 7 * width**2 + 100 * width
 
     low, high = count(20 * heads), count(21 * heads)
