@@ -1,15 +1,19 @@
 # make book [PROFILE=smoke]   execute the notebooks and build the site in _build/html
+# make pdf                    the same, and then print it as _build/book.pdf
 # make test                   the package, every notebook, and the site in a browser
 # make lint                   ruff and mypy
 PYTHON ?= python3
 PROFILE ?= laptop
-BIN := .venv/bin
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/.ready
 
-.PHONY: book test lint setup browser
+.PHONY: book pdf test lint setup browser
 
 book: $(READY)
 	$(BIN)/python scripts/build_book.py --profile $(PROFILE)
+
+pdf: book browser
+	$(BIN)/python scripts/build_pdf.py
 
 test: $(READY) browser
 	$(BIN)/python -m pytest -q -rs

@@ -8,11 +8,11 @@ exclude_patterns: [_build, .venv, "**.ipynb_checkpoints"]
 execute:
   execute_notebooks: "off"
 
-# Set both or neither: a Colab address without a repository crashes the build.
+# The one place for the repository's address, such as https://github.com/OWNER/NAME. With one, the
+# notebooks get Colab buttons. The publishing workflow supplies its own, so it can stay empty.
 repository:
   url: ""
-  branch: main
-launch_buttons:
+launch_buttons:  # the theme's would open the notebooks on main, which cannot install xfkit
   colab_url: ""
 
 sphinx:

@@ -48,6 +48,7 @@ parts:
     chapters:
       - file: book/reference/terms
       - file: book/reference/bibliography
+      - file: book/reference/api
       - file: book/reference/models
       - file: book/reference/command-line
       - file: book/reference/training
@@ -58,4 +59,5 @@ parts:
       - file: book/reference/evidence
       - file: book/reference/grading
       - file: book/reference/performance
+      - file: book/reference/publishing
       - file: book/reference/contributing

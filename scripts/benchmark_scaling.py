@@ -6,6 +6,7 @@ Run it on an idle machine with two cores (on a larger one: `taskset -c 0,1`). Li
 """
 
 import argparse
+import contextlib
 import json
 import os
 import subprocess
@@ -14,6 +15,8 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import psutil
 
 from xfkit.data import read_documents
 
@@ -47,20 +50,23 @@ def neighbour() -> None:
 
 def text() -> None:
     prose = " ".join(document["text"] for document in read_documents("prose")).encode()
-    # The child reads its own peak: its resource usage would inherit this process's.
     code = (
         "import sys, time; from xfkit.data import load_corpus; start = time.perf_counter();"
-        "load_corpus(sys.argv[1]); print(time.perf_counter() - start,"
-        "open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+        "load_corpus(sys.argv[1]); print(time.perf_counter() - start)"
     )
     for megabytes in (20, 200):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "one-line.txt"
             path.write_bytes((prose * 13)[: megabytes * 10**6].rpartition(b" ")[0])
             environment = os.environ | {"XFKIT_CACHE": folder}
-            out = subprocess.check_output([sys.executable, "-c", code, path], env=environment)
-        seconds, kilobytes = map(float, out.split())
-        print(f"tokenising {megabytes} MB: {seconds:.0f} s, at most {kilobytes / 1024:.0f} MiB")
+            command = [sys.executable, "-c", code, str(path)]
+            child, peak = psutil.Popen(command, env=environment, stdout=subprocess.PIPE), 0
+            while child.poll() is None:
+                with contextlib.suppress(psutil.Error):
+                    peak = max(peak, child.memory_info().rss)
+                time.sleep(0.01)
+            seconds = float(child.communicate()[0])
+        print(f"tokenising {megabytes} MB: {seconds:.0f} s, at most {peak / 2**20:.0f} MiB")
 
 
 def main() -> None:

@@ -20,6 +20,7 @@ import nbformat
 import slides
 import yaml
 from nbformat import NotebookNode
+from stamping import Edition, find_edition
 
 from xfkit.errors import InputError
 from xfkit.training import get_profile
@@ -27,6 +28,8 @@ from xfkit.training import get_profile
 ROOT = Path(__file__).parents[1]
 WIDGET = "application/vnd.jupyter.widget-view+json"
 CELL_SECONDS = 1800
+PAGE_BYTES = 1_500_000
+UTF8 = os.environ | {"PYTHONIOENCODING": "utf-8"}  # on Windows, a pipe has another encoding
 
 
 class BuildError(Exception):
@@ -37,13 +40,21 @@ def contents(root: Path) -> dict:
     return yaml.safe_load((root / "_toc.yml").read_text(encoding="utf-8"))
 
 
+def pages(root: Path = ROOT) -> list[str]:
+    """In the order of reading, without their suffixes."""
+    toc = contents(root)
+    return [toc["root"], *(page["file"] for part in toc["parts"] for page in part["chapters"])]
+
+
+def solutions() -> list[Path]:
+    return sorted(ROOT.glob("course/*.ipynb"))
+
+
 def notebooks(root: Path = ROOT) -> list[Path]:
     """The book's notebooks, all of which must be in the table of contents."""
-    toc = contents(root)
-    listed = [toc["root"], *(page["file"] for part in toc["parts"] for page in part["chapters"])]
     found = sorted(p for p in root.glob("book/**/*.ipynb") if ".ipynb_checkpoints" not in p.parts)
     for path in found:
-        if path.relative_to(root).with_suffix("").as_posix() not in listed:
+        if path.relative_to(root).with_suffix("").as_posix() not in pages(root):
             raise BuildError(f"{path.relative_to(root)} is not in _toc.yml.")
     return found
 
@@ -73,7 +84,7 @@ def execute(source: Path, profile: str, cache: Path) -> Path:
         copy = Path(folder) / source.name
         command = [sys.executable, "-m", "papermill", str(source), str(copy), "--cwd", folder]
         command += ["-p", "PROFILE", profile, "--execution-timeout", str(CELL_SECONDS)]
-        one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # the notebooks run side by side
+        one_thread = UTF8 | {"OMP_NUM_THREADS": "1"}  # the notebooks run side by side
         done = subprocess.run(command, capture_output=True, encoding="utf-8", env=one_thread)
         if done.returncode:
             raise BuildError(f"{source.name} failed:\n{done.stderr[-4000:]}")
@@ -92,26 +103,38 @@ def execute_all(profile: str, cache: Path) -> dict[Path, Path]:
         return dict(zip(sources, copies, strict=True))
 
 
+def nbval(path: Path) -> subprocess.CompletedProcess[str]:
+    """Run an executed notebook again, and compare the outputs that are marked."""
+    command = [sys.executable, "-m", "pytest", "-q", "--nbval-lax", "--nbval-current-env"]
+    command += [f"--nbval-cell-timeout={CELL_SECONDS}", "-p", "no:cacheprovider", path.name]
+    return subprocess.run(command, cwd=path.parent, capture_output=True, encoding="utf-8", env=UTF8)
+
+
+def shown_outputs(cell: NotebookNode, name: str) -> list[NotebookNode]:
+    """An executed cell's outputs, less progress bars and what needs a live kernel."""
+    if cell.execution_count is None or any(o.output_type == "error" for o in cell.outputs):
+        raise BuildError(f"{name} has a cell that was not executed:\n{cell.source}")
+    for output in cell.outputs:
+        if output.get("name") == "stderr" and "Warning" in output.text:
+            raise BuildError(f"{name} gave a warning:\n{output.text}")
+        output.get("data", {}).pop(WIDGET, None)
+    return [output for output in cell.outputs if output.get("name") != "stderr"]
+
+
 def page(source: Path, executed: Path) -> NotebookNode:
-    """The source's text with the executed copy's outputs, less what needs a live kernel."""
+    """The source's text with the executed copy's outputs."""
     notebook = read(source)
     ran = code_cells(read(executed))
     ran = [cell for cell in ran if "injected-parameters" not in cell.metadata.get("tags", [])]
     for cell, done in zip(code_cells(notebook), ran, strict=True):
-        if done.execution_count is None or any(o.output_type == "error" for o in done.outputs):
-            raise BuildError(f"{source.name} has a cell that was not executed:\n{cell.source}")
-        cell.execution_count, cell.outputs = done.execution_count, []
-        for output in done.outputs:
-            if output.get("name") == "stderr":  # progress bars are expected, warnings are not
-                if "Warning" in output.text:
-                    raise BuildError(f"{source.name} gave a warning:\n{output.text}")
-                continue
-            output.get("data", {}).pop(WIDGET, None)
-            cell.outputs.append(output)
+        cell.execution_count, cell.outputs = done.execution_count, shown_outputs(done, source.name)
     return notebook
 
 
-def build_site(executed: dict[Path, Path], out: Path) -> Path:
+def build_site(
+    executed: dict[Path, Path], out: Path, edition: Edition | None = None, pdf: bool = False
+) -> Path:
+    """With an `edition`, its notebooks get buttons. `pdf` promises a book.pdf to link to."""
     stage, site = out / "stage", out / "html"
     for folder in (stage, site):
         shutil.rmtree(folder, ignore_errors=True)
@@ -119,13 +142,22 @@ def build_site(executed: dict[Path, Path], out: Path) -> Path:
     for name in ("_config.yml", "_toc.yml"):
         shutil.copy(ROOT / name, stage)
     for source, copy in executed.items():
-        nbformat.write(page(source, copy), stage / source.relative_to(ROOT))
+        notebook, name = page(source, copy), source.relative_to(ROOT).as_posix()
+        if edition:
+            notebook = edition.stamped(notebook)
+            title, _, text = notebook.cells[0].source.partition("\n")
+            buttons = edition.buttons(name, pdf and source.parent.name == "book")
+            notebook.cells[0].source = f"{title}\n\n{buttons}\n{text}"
+        nbformat.write(notebook, stage / name)
     jupyter_book = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
     command = [*jupyter_book, "build", str(stage), "--all", "-W", "--keep-going", "-n", "-q"]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8")
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", env=UTF8)
     if done.returncode:
         raise BuildError(f"Jupyter Book failed:\n{done.stderr[-4000:]}")
     shutil.move(stage / "_build" / "html", site)
+    for path in site.glob("book/**/*.html"):
+        if (size := path.stat().st_size) > PAGE_BYTES:
+            raise BuildError(f"{path.name} has {size:,} bytes, and may have {PAGE_BYTES:,}.")
     build_slides(stage, site / "slides")
     return site
 
@@ -147,8 +179,10 @@ def main() -> None:
     arguments = parser.parse_args()
     try:
         get_profile(arguments.profile)
+        edition = find_edition(ROOT)
         executed = execute_all(arguments.profile, arguments.out / "executed")
-        print(f"The book is built: open {build_site(executed, arguments.out) / 'index.html'}")
+        site = build_site(executed, arguments.out, edition)
+        print(f"The book is built: open {site / 'index.html'}")
     except (BuildError, InputError) as error:
         sys.exit(str(error))
 

@@ -80,7 +80,7 @@ def _pieces(chapter: NotebookNode) -> Iterator[tuple[str, str]]:
             for text in re.split(r"\n{2,}", re.sub(r"(?s)```.*?```", "", cell.source)):
                 if heading := re.fullmatch(r"#+ (.*)", text.strip()):
                     yield "heading", heading[1]
-                elif text.strip():
+                elif text.strip() and "xf-buttons" not in text:
                     yield "equation" if text.startswith("$$") else "prose", text.strip()
         elif "remove-cell" not in tags:
             defines = re.match(r"(@.*\n)*(def|class) ", cell.source)

@@ -44,7 +44,7 @@ def test_imports_run_one_way():
 
 def test_importing_xfkit_loads_nothing_heavy():
     code = "import sys, xfkit; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], encoding="utf-8").split())
     assert "xfkit" in loaded
     assert not loaded & {
         "huggingface_hub",
@@ -59,7 +59,7 @@ def test_importing_xfkit_loads_nothing_heavy():
 
 def test_the_wheel_has_the_data_and_room_for_more(tmp_path):
     shutil.copytree(ROOT / "xfkit", tmp_path / "xfkit")
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
     build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
     subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True, capture_output=True)

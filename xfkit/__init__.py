@@ -4,6 +4,7 @@ The public interface is what this module and each subpackage list in `__all__`.
 """
 
 from xfkit.comparing import compare
+from xfkit.editions import check_edition
 from xfkit.errors import InputError, TrainingWarning
 from xfkit.evidence.arms import Arm
 from xfkit.evidence.audits import audit
@@ -30,6 +31,7 @@ __all__ = [
     "altup_step",
     "audit",
     "build",
+    "check_edition",
     "compare",
     "from_pretrained",
     "generate",

@@ -1,12 +1,13 @@
 import functools
 import http.server
 import os
-import shutil
 import threading
+from pathlib import Path
 
 import build_book
 import pytest
-from playwright.sync_api import sync_playwright
+from browsing import chromium
+from stamping import Edition
 
 
 @pytest.fixture(scope="session")
@@ -16,24 +17,31 @@ def executed():
 
 
 @pytest.fixture(scope="session")
-def site(executed, tmp_path_factory):
+def site_folder(request, tmp_path_factory):
+    """The one in BOOK_SITE, or the smoke profile's, built as for a repository on GitHub."""
+    if given := os.environ.get("BOOK_SITE"):
+        return Path(given).resolve()
+    edition = Edition("https://github.com/OWNER/NAME", "c0ffee")
+    out = tmp_path_factory.mktemp("site")
+    return build_book.build_site(request.getfixturevalue("executed"), out, edition)
+
+
+@pytest.fixture(scope="session")
+def site(site_folder):
     """The built site's address, under a sub-path as on most hosts."""
 
     class Quiet(http.server.SimpleHTTPRequestHandler):
         def log_message(self, *_):
             pass
 
-    folder = build_book.build_site(executed, tmp_path_factory.mktemp("site"))
-    handler = functools.partial(Quiet, directory=folder.parent)
+    handler = functools.partial(Quiet, directory=site_folder.parent)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/{folder.name}/"
+        yield f"http://127.0.0.1:{server.server_port}/{site_folder.name}/"
         server.shutdown()
 
 
 @pytest.fixture(scope="module")
 def browser():
-    names = (os.environ.get("CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
-    path = next(filter(None, (shutil.which(name) for name in names if name)), None)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+    with chromium() as launched:
+        yield launched

@@ -1,15 +1,13 @@
 import re
-import subprocess
-import sys
 
 import build_book
 import nbformat
 import pytest
-from build_book import BuildError, code_cells, read
+from build_book import BuildError, code_cells, nbval, read
 
 NOTEBOOKS = build_book.notebooks()
-CHAPTERS = [path for path in NOTEBOOKS if path.parent.name not in ("book", "labs")]
-SOLUTIONS = sorted(build_book.ROOT.glob("course/*.ipynb"))
+CHAPTERS = [path for path in NOTEBOOKS if path.parent.name not in ("book", "labs", "reference")]
+SOLUTIONS = build_book.solutions()
 
 
 def each(paths):
@@ -20,18 +18,14 @@ def tagged(notebook, tag):
     return [cell for cell in code_cells(notebook) if tag in cell.metadata.get("tags", [])]
 
 
-def nbval(path):
-    command = [sys.executable, "-m", "pytest", "-q", "--nbval-lax", "--nbval-current-env"]
-    command += ["--nbval-cell-timeout=600", "-p", "no:cacheprovider", path.name]
-    return subprocess.run(command, cwd=path.parent, capture_output=True, encoding="utf-8")
-
-
 @each(NOTEBOOKS + SOLUTIONS)
 def test_sources_are_plain_and_have_no_outputs(source):
     notebook = read(source)
     nbformat.validate(notebook)
     assert "widgets" not in notebook.metadata
     assert [cell.source for cell in tagged(notebook, "parameters")] == ['PROFILE = "laptop"']
+    assert tagged(notebook, "install") == [notebook.cells[1]]
+    assert notebook.cells[1].source == read(CHAPTERS[0]).cells[1].source
     for cell in code_cells(notebook):
         assert not cell.outputs and cell.execution_count is None
         assert len(cell.source.splitlines()) <= 40

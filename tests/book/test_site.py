@@ -1,25 +1,41 @@
 """The built site, in a real browser."""
 
+import importlib
+import inspect
 import itertools
+import os
 import re
+import subprocess
+import sys
+import tempfile
+import urllib.parse
 import urllib.request
 from pathlib import Path
 
 import build_book
+import build_pdf
+import pypdf
 import pytest
+from axe_playwright_python.sync_playwright import Axe
+from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
+import xfkit
 from xfkit import evidence
 
-BOOK = build_book.ROOT / "book"
-PAGES = [
-    path.relative_to(build_book.ROOT).with_suffix(".html").as_posix()
-    for path in [*build_book.notebooks(), *sorted(BOOK.glob("*/*.md"))]
-]
+PAGES = [f"{name}.html" for name in build_book.pages()]
 CHAPTERS = [
     page for page in PAGES if page.count("/") == 2 and not re.search("reference|labs", page)
 ]
-DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 800}
+DESKTOP, PHONE = (
+    {"width": 1280, "height": 900},
+    {"width": 390, "height": 664},
+)  # less a browser's bars
+PROSE = """article => {
+    const copy = article.cloneNode(true);
+    copy.querySelectorAll("pre, code, .math").forEach(part => part.remove());
+    return copy.textContent.replace(/\\$\\d/g, "");  // a price is not maths
+}"""
 
 
 @pytest.fixture
@@ -34,8 +50,8 @@ def visit(browser, site):
             problems.append(route.request.url)
             route.abort()
 
-    def open_page(path, viewport=DESKTOP):
-        tabs.append(tab := browser.new_page(viewport=viewport))
+    def open_page(path, viewport=DESKTOP, **device):
+        tabs.append(tab := browser.new_page(viewport=viewport, **device))
         tab.route("**/*", gate)
         tab.on("response", lambda response: response.ok or problems.append(response.url))
         # Jupyter Book declares this constant twice on every page, to no effect.
@@ -49,16 +65,108 @@ def visit(browser, site):
     assert problems == []
 
 
+@pytest.mark.parametrize("scheme", ["light", "dark"])
 @pytest.mark.parametrize("path", PAGES)
-def test_a_page_is_typeset_described_and_fits_a_phone(visit, path):
-    page = visit(path, PHONE)
+def test_a_page_is_typeset_accessible_and_fits_the_screen(visit, path, scheme):
+    page = visit(path, color_scheme=scheme)
+    expect(page.locator("html")).to_have_attribute("data-theme", scheme)
     assert page.locator(".math:not(:has(.katex)), .katex-error").count() == 0
     assert page.locator(".math .katex").count() > 10 or path not in CHAPTERS
     assert page.locator("article img:not([alt]), article img[alt='']").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    text = page.locator("article").inner_text()
-    assert not re.search(r"\$\$|\\frac|it/s|Warning:", text) or "reference" in path
-    assert str(build_book.ROOT) not in page.content()
+    page.locator("article details").evaluate_all("folds => folds.forEach(f => f.open = true)")
+    prose = page.locator("article").evaluate(PROSE)
+    assert not re.search(r"\$|\\[a-z]{2}|\*\*", prose)
+    outputs = "".join(page.locator(".cell_output").all_inner_texts())
+    assert not re.search(r"it/s|s/it|%\||Warning:|site-packages", outputs)
+    for local in (build_book.ROOT, Path(tempfile.gettempdir(), "tmp"), Path.home() / ".cache"):
+        assert str(local) not in page.content()
+    for screen in (DESKTOP, PHONE):
+        page.set_viewport_size(screen)
+        page.wait_for_function(f"document.documentElement.scrollWidth <= {screen['width']}")
+        page.wait_for_timeout(400)  # the theme takes a moment to see what now scrolls
+        found = Axe().run(page, "article.bd-article").response["violations"]
+        serious = [each for each in found if each["impact"] in ("serious", "critical")]
+        assert [(v["id"], n["html"][:100], n["any"]) for v in serious for n in v["nodes"]] == []
+
+
+def test_every_link_within_the_site_leads_somewhere(site_folder):
+    soups = {
+        (site_folder / name).resolve(): BeautifulSoup(
+            (site_folder / name).read_bytes(), "html.parser"
+        )
+        for name in PAGES
+    }
+    for path, soup in soups.items():
+        for link in soup.select("a[href]"):
+            address = urllib.parse.urlsplit(link["href"])
+            if not address.scheme:
+                target = (path.parent / address.path).resolve() if address.path else path
+                assert target.is_file(), f"{path.name}: {link}"
+                assert not address.fragment or soups[target].find(id=address.fragment), link
+
+
+def test_search_finds_pattention(visit):
+    page = visit("book/intro.html")
+    page.keyboard.press("Control+k")
+    page.keyboard.type("Pattention")
+    page.keyboard.press("Enter")
+    page.locator("ul.search").get_by_role("link", name="Parameters as tokens").first.click()
+    expect(page.locator("article h1")).to_contain_text("Parameters as tokens")
+
+
+@pytest.mark.parametrize("path", CHAPTERS)
+def test_on_a_phone_a_control_answers_to_touch_and_fits_with_its_picture(visit, path):
+    page = visit(path, PHONE, has_touch=True, is_mobile=True)
+    room = PHONE["height"] - page.locator(".bd-header-article").bounding_box()["height"]
+    for box in page.locator(".xf-slider, .xf-switches").all():
+        control, shown = box.locator("input").first, box.locator("img:visible")
+        seen, size = set(), control.bounding_box()
+        for x in (3, size["width"] - 3):
+            control.tap(position={"x": x, "y": size["height"] / 2})
+            seen.add(shown.get_attribute("src"))
+            assert box.bounding_box()["height"] <= room
+        assert len(seen) == 2
+    for picture in page.locator("article img:visible").all():  # then 10-point text is 9 pixels
+        assert picture.bounding_box()["width"] >= PHONE["width"] - 2
+
+
+def test_each_notebook_has_a_button_and_a_download_that_installs_xfkit(site_folder):
+    colab = "https://colab.research.google.com/github/OWNER/NAME/blob/published/notebooks/"
+    for source in build_book.notebooks():
+        name = source.relative_to(build_book.ROOT)
+        html = (site_folder / name.with_suffix(".html")).read_text(encoding="utf-8")
+        download = build_book.read(site_folder / "_sources" / name)
+        stamped = 'XFKIT_SOURCE = "git+' in download.cells[1].source
+        assert stamped or os.environ.get("BOOK_SITE")  # which may have been built with no address
+        assert (f'href="{colab}{name.as_posix()}"' in html) == ("colab.research" in html) == stamped
+
+
+def test_the_api_page_describes_every_public_name(visit):
+    page = visit("book/reference/api.html")
+    for part in ("", ".models", ".data", ".training", ".evidence", ".figures", ".labs", ".course"):
+        module = importlib.import_module(f"xfkit{part}")
+        section = page.locator(f"#xfkit{part.replace('.', '-')}")
+        entries = section.locator(".output > details > summary").all_inner_texts()
+        said = {name: words for name, _, words in (entry.partition(" ") for entry in entries)}
+        assert set(said) == set(module.__all__)
+        assert all(words for name, words in said.items() if callable(getattr(module, name)))
+    grow = page.locator("details", has=page.locator("summary b", has_text=re.compile("^grow$")))
+    for argument in inspect.signature(xfkit.grow).parameters:
+        expect(grow.locator("pre")).to_contain_text(argument)
+
+
+def test_the_pdf_has_every_page_with_one_still_for_each_figure(site_folder, tmp_path):
+    command = [sys.executable, build_pdf.__file__, "--site", site_folder]
+    subprocess.run([*command, "--out", tmp_path / "book.pdf"], check=True)
+    book = pypdf.PdfReader(tmp_path / "book.pdf")
+    titles = [entry.title for entry in book.outline if not isinstance(entry, list)]
+    assert len(titles) == len(PAGES) and "Parameters as tokens" in " ".join(titles)
+    html = "".join((site_folder / name).read_text(encoding="utf-8") for name in PAGES)
+    shown = len(re.findall(r'<img[^>]*display:block">', html))
+    assert sum(len(page.images.keys()) for page in book.pages) == shown > 100
+    notes = [note.get_object() for page in book.pages for note in page.annotations or []]
+    assert any("/Dest" in note for note in notes)
+    assert not any("file:" in str(note.get("/A")) for note in notes)
 
 
 @pytest.mark.parametrize("path", CHAPTERS)
@@ -79,7 +187,7 @@ def test_every_slider_changes_its_picture_by_keyboard_and_mouse(visit, path):
 @pytest.mark.parametrize("path", [page for page in CHAPTERS if "baseline" not in page])
 def test_a_playground_is_a_still_and_never_a_dead_control(visit, path):
     page = visit(path)
-    expect(page.locator(".xf-still")).to_contain_text("run it in Jupyter")
+    expect(page.locator(".xf-still")).to_contain_text("run this notebook")
     expect(page.locator(".output:has(.xf-still) img")).to_be_visible()
     assert "jupyter.widget" not in page.content()
 
@@ -105,6 +213,8 @@ def test_the_explorers_switches_show_all_eight_models(visit):
             explorer.get_by_label(idea, exact=True).set_checked(on)
         name = "+".join(itertools.compress(ideas, state)) or "pre-ln"
         assert explorer.locator("img:visible").get_attribute("alt").startswith(f"{name}:")
+    explorer.get_by_label("altup").press("Space")
+    assert explorer.locator("img:visible").get_attribute("alt").startswith("sas-p+tokenformer:")
 
 
 def test_each_parts_slides_work_alone_and_offline(visit, browser, tmp_path):

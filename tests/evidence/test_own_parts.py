@@ -191,7 +191,7 @@ def test_the_digest_is_the_same_in_another_python(run_cell):
     code = CELL.replace("SHARE * x", "x if 'a' in {'b', 'c', 'd'} else -x")
     code += "print(xfkit.build('mine').recipe.own)"
     other = os.environ | {"PYTHONHASHSEED": "1"}
-    printed = subprocess.check_output([sys.executable, "-c", code], text=True, env=other)
+    printed = subprocess.check_output([sys.executable, "-c", code], encoding="utf-8", env=other)
     assert printed.strip() == str(xfkit.build("mine").recipe.own)
 
 

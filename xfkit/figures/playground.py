@@ -7,8 +7,8 @@ from typing import Any
 from xfkit.figures.display import Picture
 
 HOW_TO_RUN = (
-    "This is a still of a playground. To move its controls ({names}), download this notebook "
-    "and run it in Jupyter or Colab."
+    "This is a still of a playground. To move its controls ({names}), run this notebook "
+    "in Jupyter or Colab."
 )
 
 

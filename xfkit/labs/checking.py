@@ -15,6 +15,8 @@ Answer = Callable[..., Any]
 
 
 class WrongAnswer(AssertionError):
+    """Raised by a check. Its message names the likely mistake."""
+
     def _render_traceback_(self) -> list[str]:  # IPython shows this in place of a traceback
         return [f"Not yet. {self}"]
 

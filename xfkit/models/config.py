@@ -16,6 +16,8 @@ GPT2_STD, GPT2_WIDTH = 0.02, 768
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    """The settings that belong to no paper. `build` takes each as a keyword, and checks it."""
+
     vocab_size: int = 2048
     width: int = 96
     depth: int = 6

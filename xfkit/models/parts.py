@@ -107,6 +107,7 @@ def build(architecture: str = "pre-ln", *, seed: int | None = None, **settings: 
 
 
 def count_parameters(model: nn.Module) -> int:
+    """How many numbers a model learns. Tied weights count once."""
     return sum(parameter.numel() for parameter in model.parameters())
 
 

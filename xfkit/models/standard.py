@@ -37,6 +37,7 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 
 
 def make_norm(config: Config, width: int, final: bool = False) -> nn.Module:
+    """The kind of norm that `config` asks for. The `final` one always has gains."""
     gains = final or config.block_norm_gains
     if config.norm == "rms":
         return nn.RMSNorm(width, config.norm_epsilon, elementwise_affine=gains)

@@ -19,6 +19,8 @@ FINE_TUNING_RATE = 0.25  # of the rate for training from scratch
 
 @dataclass(frozen=True)
 class FineTuned:
+    """What `fine_tune` returns: the classifier, its task and its training."""
+
     model: Encoder = field(repr=False)
     task: Classification = field(repr=False)
     history: History = field(repr=False)

@@ -9,6 +9,8 @@ from xfkit.training.device import choose_device
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
+    """The sizes of a notebook's experiments, as `get_profile` gives them."""
+
     name: str
     device: str
     width: int

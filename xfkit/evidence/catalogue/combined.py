@@ -15,7 +15,6 @@ _OURS: dict[str, Any] = {
     "paper_parameters": 124e6,
     "chapter": "beyond/all-three-at-once",
     "relation": "matches",
-    "pending": True,
 }
 _CHOICES = (("pre-ln", "sas-p"), ("linear", "tokenformer"), ("plain", "altup"))
 

@@ -1,0 +1,26 @@
+# Off until the repository variable GPU_RUNNER names a runner that has a GPU. It never runs for a
+# pull request, which would run a stranger's code on that machine.
+name: GPU
+on:
+  push:
+    tags: ["*"]
+  schedule:
+    - cron: "17 4 * * 2"
+  workflow_dispatch:
+permissions:
+  contents: read
+
+jobs:
+  gpu:
+    if: vars.GPU_RUNNER != ''
+    runs-on: ${{ vars.GPU_RUNNER }}
+    timeout-minutes: 720
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: |
+          python -m venv --clear .venv
+          .venv/bin/python -m pip install -r requirements.txt -e .
+      - run: .venv/bin/python scripts/check_notebooks.py --gpu

@@ -1,0 +1,70 @@
+"""Print the built site as one PDF, with a still for each slider.
+
+python scripts/build_pdf.py [--site _build/html] [--out _build/book.pdf]
+"""
+
+import argparse
+import sys
+from html import escape
+from pathlib import Path
+
+import yaml
+from browsing import chromium
+from build_book import ROOT, contents, pages
+
+SCRIPT = Path(__file__).with_name("pdf.js")
+FOOTER = '<div class="pageNumber" style="width:100%;text-align:center;font-size:9px"></div>'
+
+
+def build_pdf(site: Path, out: Path) -> Path:
+    config = yaml.safe_load((ROOT / "_config.yml").read_text(encoding="utf-8"))
+    parts = {part["chapters"][0]["file"]: part["caption"] for part in contents(ROOT)["parts"]}
+    home, script = site.resolve().as_uri() + "/", SCRIPT.read_text(encoding="utf-8")
+    with chromium() as browser:
+        tab = browser.new_page(color_scheme="light")
+        articles, entries = [], []
+        for name in pages():
+            tab.goto(f"{home}{name}.html", wait_until="networkidle")  # the maths is typeset by now
+            title, anchor, article = tab.evaluate(script, [home, name])
+            articles.append(article)
+            if name in parts:
+                entries.append(f"<p><b>{escape(parts[name])}</b></p>")
+            entries.append(f'<a href="#{anchor}">{escape(title)}</a>')
+        cover = (
+            f'<div class="xf-cover"><p class="xf-title">{escape(config["title"])}</p>'
+            f"<p>{escape(config['author'])}. The text is under CC BY 4.0, and the code under the "
+            f"MIT licence. Sliders are shown as stills.</p><nav>{''.join(entries)}</nav></div>"
+        )
+        # The last page lends its style sheets to the whole book.
+        body = f'<main class="bd-content xf-pdf">{cover}{"".join(articles)}</main>'
+        fill = "([body, title]) => { document.body.innerHTML = body; document.title = title }"
+        tab.evaluate(fill, [body, config["title"]])
+        tab.wait_for_function("[...document.images].every(image => image.complete)")
+        tab.evaluate("document.body.offsetHeight && document.fonts.ready.then(() => null)")
+        tab.pdf(
+            path=out,
+            format="A4",
+            margin={"top": "18mm", "bottom": "18mm", "left": "20mm", "right": "20mm"},
+            scale=0.85,
+            print_background=True,
+            outline=True,
+            tagged=True,
+            display_header_footer=True,
+            header_template="<div></div>",
+            footer_template=FOOTER,
+        )
+    return out
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--site", type=Path, default=ROOT / "_build" / "html")
+    parser.add_argument("--out", type=Path, default=ROOT / "_build" / "book.pdf")
+    arguments = parser.parse_args()
+    if not (arguments.site / "index.html").exists():
+        sys.exit(f"There is no site in {arguments.site}. Run `make book` first.")
+    print(f"The PDF is {build_pdf(arguments.site, arguments.out)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""What needs a live kernel, in a real JupyterLab."""
+
+import contextlib
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+
+import build_book
+import nbformat
+import pytest
+from playwright.sync_api import expect
+from students import Student, folder_of, lab
+
+from xfkit import course
+
+PATIENCE = 300_000  # ms
+AT_THE_END = "c => c.options ? c.selectedIndex == c.length - 1 : c.ariaValueNow == c.ariaValueMax"
+EVERY = [path for path in build_book.notebooks() if b"figures.Playground(" in path.read_bytes()]
+# Each takes as long as its chapter, so by default one stands for them all.
+PLAYGROUNDS = EVERY if os.environ.get("EVERY_PLAYGROUND") else EVERY[-1:]
+
+
+@contextlib.contextmanager
+def jupyterlab(browser, folder, path=""):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port, token = probe.getsockname()[1], secrets.token_hex()
+    private = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR")
+    own = os.environ | dict.fromkeys(private, str(folder / ".jupyter")) | {"JUPYTER_TOKEN": token}
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
+    command += [f"--port={port}", "--expose-app-in-browser", "--LabApp.news_url=None"]
+    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    command += ["--LabApp.extension_manager=readonly"]  # these three keep it off the network
+    server = subprocess.Popen(command, cwd=folder, env=own, stderr=subprocess.DEVNULL)
+    page = browser.new_page(viewport={"width": 1400, "height": 1000})
+    try:
+        while server.poll() is None:
+            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                break
+            time.sleep(0.2)
+        page.set_default_timeout(PATIENCE)
+        page.goto(f"http://127.0.0.1:{port}/lab{path}?token={token}")
+        page.wait_for_function("window.jupyterapp")
+        page.evaluate("jupyterapp.restored.then(() => null)")
+        yield page
+    finally:
+        page.close()
+        server.terminate()
+        server.wait()
+
+
+@pytest.mark.parametrize("source", PLAYGROUNDS, ids=lambda path: path.stem)
+def test_a_playgrounds_controls_redraw_its_picture(source, browser, tmp_path):
+    """The chapter runs up to its playground, in one cell, so that the widget is on the screen."""
+    notebook = build_book.read(source)
+    codes = [cell.source for cell in build_book.code_cells(notebook)]
+    last = max(i for i, code in enumerate(codes) if "figures.Playground(" in code)
+    script = "\n".join(codes[:last]).replace('PROFILE = "laptop"', 'PROFILE = "smoke"')
+    (tmp_path / "before.py").write_text(script, encoding="utf-8")
+    cells = ("%%capture\n%run -i before.py", codes[last])
+    notebook.cells = [nbformat.v4.new_code_cell(code) for code in cells]
+    nbformat.write(notebook, tmp_path / "chapter.ipynb")
+    with jupyterlab(browser, tmp_path, "/tree/chapter.ipynb") as page:
+        page.locator(".jp-Notebook-ExecutionIndicator[data-status='idle']").wait_for()
+        page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+        picture = page.locator(".widget-html img")
+        controls = page.locator(".widget-vbox .noUi-handle, .widget-vbox select")
+        picture.wait_for()
+        assert controls.count()
+        for control in controls.all():
+            before = picture.get_attribute("src")
+            control.press("Home" if control.evaluate(AT_THE_END) else "End")
+            expect(picture).not_to_have_attribute("src", before, timeout=60_000)
+            expect(picture).to_be_visible()
+
+
+def test_a_mark_typed_into_formgrader_reaches_the_totals(browser, tmp_path):
+    this, marks = lab(4), tmp_path / "marks"
+    export = folder_of(tmp_path / "export", {"a.ipynb": Student(this, "Ann").answer().write()})
+    course.grade(this.path, export, marks, progress=False)
+    with jupyterlab(browser, marks) as page:
+        page.get_by_role("menuitem", name="Nbgrader").click()
+        page.get_by_role("menuitem", name="Formgrader").click()
+        formgrader = page.frame_locator("iframe")
+        formgrader.get_by_role("link", name="Manual Grading").click()
+        for heading in ("Assignment ID", "Notebook ID"):
+            formgrader.get_by_text(heading).wait_for()
+            formgrader.locator("tbody").get_by_role("link", name="lab4").click()
+        formgrader.get_by_role("link", name="Submission #1").click()
+        for cell, mark in (("prediction", "2"), ("write-up", "5")):
+            formgrader.locator(f"input#{cell}[placeholder], input#{cell}").wait_for()
+            page.wait_for_load_state("networkidle")
+            with page.expect_response(lambda response: response.request.method == "PUT"):
+                formgrader.locator(f"input#{cell}").fill(mark)
+                formgrader.locator(f"input#{cell}").press("Tab")
+    (row,) = course.grade(this.path, export, marks, progress=False)
+    assert (row["status"], row["total"]) == ("graded", 19)
