@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -11,6 +12,7 @@ from xfkit import InputError
 from xfkit.course import exports
 from xfkit.course.collecting import collect
 from xfkit.course.marked import ELSEWHERE, marked_copy
+from xfkit.course.marks import Ledger
 from xfkit.course.roster import find, read_roster
 from xfkit.course.sources import cell_id
 from xfkit.course.submissions import Submission
@@ -212,3 +214,14 @@ def test_ids_tell_namesakes_apart_and_an_unclear_roster_is_refused(tmp_path):
     path.write_bytes(b"a;b;c\n1;2;3\n")
     with pytest.raises(InputError, match='the heading "name" or "id"'):
         read_roster(path)
+
+
+def test_a_ledger_of_format_1_still_opens():
+    (own,) = Ledger(Path(__file__).parents[1] / "stored" / "ledger-1", "lab4").students.values()
+    assert (own.name, own.file, own.seen) == ("李雷", "李雷/lab4 (1).ipynb", ["aa", "bb"])
+    assert own.faults == {"rescaled": "It is still blank."} and len(own.notes) == 1
+
+
+def test_a_line_break_in_a_name_is_a_space(tmp_path):
+    (path := tmp_path / "class.csv").write_bytes(b'Name,ID\r\n"Ann\r\nLee",1\r\n')
+    assert [student.name for student in read_roster(path)] == ["Ann Lee"]

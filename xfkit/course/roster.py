@@ -41,7 +41,7 @@ def read_roster(path: Path, encoding: str | None = None) -> list[Student]:
     if not path.is_file() or path.stat().st_size > LARGEST:
         raise InputError(f"The roster {path} is not a file of under 10 MB. Give a CSV.")
     with open_text(path, encoding) as file:
-        lines = [line for line in file.read().replace("\x1a", "").split("\n") if line.strip()]
+        lines = [kept for line in file if (kept := line.replace("\x1a", "")).strip()]
     try:
         tables = [list(csv.reader(lines, delimiter=d, skipinitialspace=True)) for d in ",;\t|"]
     except csv.Error as error:

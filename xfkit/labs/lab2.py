@@ -131,8 +131,8 @@ def check_decayed(answer: Answer) -> None:
     D = int(torch.randint(4, 9, ()))
     model = nn.ModuleDict({"table": nn.Embedding(11, D), "map": nn.Linear(D, 3)})
     model["norm"] = nn.LayerNorm(D)
-    model["own"] = nn.ParameterDict({"tokens": torch.ones(5, D), "alpha": torch.ones(1, 3, 1, 1)})
-    model["own"].update({"row": torch.ones(1, D), "experts": torch.ones(2, 3, D)})
+    shapes = {"tokens": (5, D), "alpha": (1, 3, 1, 1), "row": (1, D), "experts": (2, 3, D)}
+    model["own"] = nn.ParameterDict({name: torch.ones(shape) for name, shape in shapes.items()})
     model["fixed"] = nn.Linear(D, D, bias=False).requires_grad_(False)
     found = answer(model)
     names = isinstance(found, set | list | tuple) and all(isinstance(n, str) for n in found)
