@@ -31,6 +31,7 @@ DESKTOP, PHONE = (
     {"width": 1280, "height": 900},
     {"width": 390, "height": 664},
 )  # less a browser's bars
+AXE = {"resultTypes": ["violations"], "preload": False}
 PROSE = """article => {
     const copy = article.cloneNode(true);
     copy.querySelectorAll("pre, code, .math").forEach(part => part.remove());
@@ -84,7 +85,7 @@ def test_a_page_is_typeset_accessible_and_fits_the_screen(visit, path, scheme):
         page.set_viewport_size(screen)
         page.wait_for_function(f"document.documentElement.scrollWidth <= {screen['width']}")
         page.wait_for_timeout(400)  # the theme takes a moment to see what now scrolls
-        found = Axe().run(page, "article.bd-article").response["violations"]
+        found = Axe().run(page, "article.bd-article", AXE).response["violations"]
         serious = [each for each in found if each["impact"] in ("serious", "critical")]
         assert [(v["id"], n["html"][:100], n["any"]) for v in serious for n in v["nodes"]] == []
 
