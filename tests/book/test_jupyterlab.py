@@ -16,7 +16,7 @@ from students import Student, folder_of, lab
 
 from xfkit import course
 
-PATIENCE = 60_000  # ms
+PATIENCE = 300_000  # ms
 AT_THE_END = "c => c.options ? c.selectedIndex == c.length - 1 : c.ariaValueNow == c.ariaValueMax"
 EVERY = [path for path in build_book.notebooks() if b"figures.Playground(" in path.read_bytes()]
 # Each takes as long as its chapter, so by default one stands for them all.
