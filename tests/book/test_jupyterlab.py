@@ -18,6 +18,10 @@ from xfkit import course
 
 PATIENCE = 300_000  # ms
 AT_THE_END = "c => c.options ? c.selectedIndex == c.length - 1 : c.ariaValueNow == c.ariaValueMax"
+KERNEL_READY = """() => {
+    const kernel = jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel;
+    return kernel?.connectionStatus == "connected" && kernel.status == "idle";
+}"""
 EVERY = [path for path in build_book.notebooks() if b"figures.Playground(" in path.read_bytes()]
 # Each takes as long as its chapter, so by default one stands for them all.
 PLAYGROUNDS = EVERY if os.environ.get("EVERY_PLAYGROUND") else EVERY[-1:]
@@ -64,8 +68,8 @@ def test_a_playgrounds_controls_redraw_its_picture(source, browser, tmp_path):
     notebook.cells = [nbformat.v4.new_code_cell(code) for code in cells]
     nbformat.write(notebook, tmp_path / "chapter.ipynb")
     with jupyterlab(browser, tmp_path, "/tree/chapter.ipynb") as page:
-        page.locator(".jp-Notebook-ExecutionIndicator[data-status='idle']").wait_for()
-        page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+        page.wait_for_function(KERNEL_READY)
+        page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
         picture = page.locator(".widget-html img")
         controls = page.locator(".widget-vbox .noUi-handle, .widget-vbox select")
         picture.wait_for()
