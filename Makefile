@@ -16,7 +16,7 @@ pdf: book browser
 	$(BIN)/python scripts/build_pdf.py
 
 test: $(READY) browser
-	$(BIN)/python -m pytest -q -rs
+	$(BIN)/python -m pytest -q -rs -n 2 --dist=loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -19,6 +19,7 @@ from pathlib import Path
 import nbformat
 import slides
 import yaml
+from filelock import FileLock
 from nbformat import NotebookNode
 from stamping import Edition, find_edition
 
@@ -98,7 +99,10 @@ def execute(source: Path, profile: str, cache: Path) -> Path:
 
 def execute_all(profile: str, cache: Path) -> dict[Path, Path]:
     sources = notebooks()
-    with ThreadPoolExecutor(1 if profile == "gpu" else min(4, os.cpu_count() or 1)) as pool:
+    workers = 1 if profile == "gpu" else min(4, os.cpu_count() or 1)
+    cache.mkdir(parents=True, exist_ok=True)
+    # Two workers of the tests may ask at once: the second waits, and finds the work done.
+    with FileLock(cache / f"{profile}.lock"), ThreadPoolExecutor(workers) as pool:
         copies = pool.map(lambda source: execute(source, profile, cache), sources)
         return dict(zip(sources, copies, strict=True))
 

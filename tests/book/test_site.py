@@ -31,7 +31,12 @@ DESKTOP, PHONE = (
     {"width": 1280, "height": 900},
     {"width": 390, "height": 664},
 )  # less a browser's bars
-AXE = {"resultTypes": ["violations"], "preload": False}
+# axe is slow. Contrast changes with the colours alone, and the other rules with the width alone.
+RULES = {
+    ("light", DESKTOP["width"]): {},
+    ("light", PHONE["width"]): {"rules": {"color-contrast": {"enabled": False}}},
+    ("dark", DESKTOP["width"]): {"runOnly": ["color-contrast", "link-in-text-block"]},
+}
 PROSE = """article => {
     const copy = article.cloneNode(true);
     copy.querySelectorAll("pre, code, .math").forEach(part => part.remove());
@@ -66,6 +71,14 @@ def visit(browser, site):
     assert problems == []
 
 
+def serious_faults(page, rules):
+    page.wait_for_timeout(400)  # the theme takes a moment to see what now scrolls
+    options = {"resultTypes": ["violations"], "preload": False} | rules
+    found = Axe().run(page, "article.bd-article", options).response["violations"]
+    serious = [each for each in found if each["impact"] in ("serious", "critical")]
+    return [(v["id"], n["html"][:100], n["any"]) for v in serious for n in v["nodes"]]
+
+
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 @pytest.mark.parametrize("path", PAGES)
 def test_a_page_is_typeset_accessible_and_fits_the_screen(visit, path, scheme):
@@ -84,10 +97,18 @@ def test_a_page_is_typeset_accessible_and_fits_the_screen(visit, path, scheme):
     for screen in (DESKTOP, PHONE):
         page.set_viewport_size(screen)
         page.wait_for_function(f"document.documentElement.scrollWidth <= {screen['width']}")
-        page.wait_for_timeout(400)  # the theme takes a moment to see what now scrolls
-        found = Axe().run(page, "article.bd-article", AXE).response["violations"]
-        serious = [each for each in found if each["impact"] in ("serious", "critical")]
-        assert [(v["id"], n["html"][:100], n["any"]) for v in serious for n in v["nodes"]] == []
+        if (rules := RULES.get((scheme, screen["width"]))) is not None:
+            assert serious_faults(page, rules) == []
+
+
+def test_axe_finds_a_planted_fault_in_each_pass(visit):
+    page = visit("book/reference/contributing.html")
+    faults = '<p style="color:#888;background:#999">Faint words</p><input type="range">'
+    page.locator("article").evaluate(
+        "(a, html) => a.insertAdjacentHTML('afterbegin', html)", faults
+    )
+    found = [{fault[0] for fault in serious_faults(page, rules)} for rules in RULES.values()]
+    assert found == [{"color-contrast", "label"}, {"label"}, {"color-contrast"}]
 
 
 def test_every_link_within_the_site_leads_somewhere(site_folder):
