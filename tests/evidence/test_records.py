@@ -108,6 +108,8 @@ def test_every_recorded_run_is_behind_a_claim():
 
 def test_the_chapters_read_the_small_scale():
     assert tuned("sas-p") == {"learning_rate": 0.012, "init": "gpt2"}
+    assert tuned("altup+sas-p") == {"learning_rate": 0.006, "init": "gpt2"}  # no claim of its own
+    assert {run.steps for run in recorded_runs("sas-p+tokenformer+altup")} == {800}
     assert {run.steps for run in search_runs("sas-p") + recorded_runs("pre-ln")} == {800}
 
 

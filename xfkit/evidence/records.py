@@ -256,11 +256,12 @@ def recorded_comparison(claim: str, scale: str = "small") -> Comparison:
 def _with_arm(architecture: str, data: str) -> tuple[Comparison, str]:
     """The comparison with most seeds in which this architecture is a decoder at laptop sizes."""
     check_choice("corpus", data, CORPORA)
+    sources = [source for c in catalogue.CLAIMS if isinstance(c, Derived) for source in c.sources]
     usual = [
         claim
-        for claim in catalogue.CLAIMS
+        for claim in (*sources, *catalogue.CLAIMS)
         if isinstance(claim, Trained) and claim == _plain(claim) and not claim.pending
-        if (claim.data, claim.network) == (data, "decoder")
+        if (claim.data, claim.network, claim.equal) == (data, "decoder", "steps")
         if all(arm.name == arm.architecture for arm in (claim.baseline, claim.arm))
     ]
     claims = {a.name: c for c in sorted(usual, key=lambda c: c.seeds) for a in (c.baseline, c.arm)}
