@@ -78,7 +78,7 @@ def test_a_published_lab_lines_up_with_its_source():
     )
     submission = Submission(this, bytes(student.through_colab()))
     assert submission.places[1] == 1 and submission.answered == len(this.names())
-    assert "pip" not in str([submission.code_for(place) for place in this.cells("test")])
+    assert "pip" not in str(submission.code)
 
 
 def test_the_first_cell_leaves_xfkit_alone_and_notices_another_edition(monkeypatch, recwarn):

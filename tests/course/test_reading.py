@@ -107,12 +107,12 @@ def test_an_unusable_file_is_reported_by_name(tmp_path, monkeypatch, name, conte
 def test_a_notebook_saved_on_windows_is_the_same(encoding):
     saved = DONE.decode().replace("\\n", "\\r\\n").encode(encoding)
     test = max(LAB.cells("test"))
-    assert Submission(LAB, saved).code_for(test) == Submission(LAB, DONE).code_for(test)
+    assert Submission(LAB, saved).code[test] == Submission(LAB, DONE).code[test]
 
 
 def result(student):
     """What `window_mask` gives for a student, when only the code that it needs is run."""
-    code = Submission(LAB, bytes(student)).code_for(min(LAB.cells("test")))["code"]
+    code = Submission(LAB, bytes(student)).code[min(LAB.cells("test"))]["code"]
     exec("\n".join(code), scope := {})
     return scope["window_mask"]()
 

@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
 from build_book import ROOT
@@ -11,7 +12,7 @@ from nbgrader.api import Gradebook
 from students import Student, folder_of, lab, zipped
 
 from xfkit import InputError, course
-from xfkit.course import grading
+from xfkit.course import grading, submissions
 from xfkit.course.running import Runner
 
 # For each lab: the marks for its first three exercises, and an exercise that is broken, its marks
@@ -76,6 +77,21 @@ def test_three_students_get_their_true_marks(number, tmp_path):
     assert export.read_bytes() == original
 
 
+def test_no_notebook_is_parsed_in_a_thread(tmp_path, monkeypatch):
+    """There, hushing its warnings would undo the main thread's filters."""
+    this, threads, parse = lab(4), set(), submissions.statements
+
+    def watched(cells):
+        threads.add(threading.current_thread())
+        return parse(cells)
+
+    monkeypatch.setattr(submissions, "statements", watched)
+    monkeypatch.setattr(Runner, "_attempt", lambda self, folder, tests: [""] * len(tests))
+    export = folder_of(tmp_path / "export", {"a.ipynb": Student(this, "Ann").answer()})
+    (row,) = course.grade(this.path, export, tmp_path / "marks")
+    assert row["code"] == 12 and threads == {threading.main_thread()}
+
+
 def test_late_work_and_an_interrupt_lose_no_marks(tmp_path, monkeypatch):
     this, out, runs = lab(4), tmp_path / "marks", []
 
@@ -84,7 +100,7 @@ def test_late_work_and_an_interrupt_lose_no_marks(tmp_path, monkeypatch):
         runs.append(submission.student)
         if runs == ["", "Ann", "Bo"]:
             raise KeyboardInterrupt
-        return {i: "" if submission.code_for(i)["code"] else "Blank." for i in this.cells("test")}
+        return {i: "" if submission.code[i]["code"] else "Blank." for i in this.cells("test")}
 
     monkeypatch.setattr(Runner, "faults", faults)
     monkeypatch.setattr(grading, "as_completed", list)  # in the order of starting

@@ -40,7 +40,7 @@ class Runner:
         """For each of the lab's test cells, what went wrong, or "" if nothing did."""
         lab = submission.lab
         tests = [
-            submission.code_for(place)
+            submission.code[place]
             | {"setup": [cell.source for i, cell in lab.cells("setup").items() if i < place]}
             | {"test": test.source}
             for place, test in lab.cells("test").items()

@@ -66,6 +66,8 @@ class Submission:
             raise Unusable(f"is not {lab.name}{begins}")
         self.places: dict[int, int] = {}
         self._line_up()
+        # Not left to the grading threads: neither parsing nor hushing warnings is safe in them.
+        self.code = {place: self._code_for(place) for place in lab.cells("test")}
 
     @property
     def student(self) -> str:
@@ -80,7 +82,7 @@ class Submission:
     def answered(self) -> int:
         return len(self.lab.names() & {name for each in self.written for name in each.binds})
 
-    def code_for(self, test: int) -> dict[str, Any]:
+    def _code_for(self, test: int) -> dict[str, Any]:
         """The answers that one of the lab's test cells calls for, and the code that makes them.
 
         They are taken as they stood when the student last ran that check.
