@@ -42,6 +42,15 @@ PROSE = """article => {
     copy.querySelectorAll("pre, code, .math").forEach(part => part.remove());
     return copy.textContent.replace(/\\$\\d/g, "");  // a price is not maths
 }"""
+# Equations whose beginning is cut off, and tables of results whose end is.
+OUT_OF_SIGHT = """article => {
+    const all = selector => [...article.querySelectorAll(selector)];
+    const box = part => part.getBoundingClientRect();
+    return [
+        ...all("div.math .katex-html > :first-child").filter(e => box(e).left < box(article).left),
+        ...all(".cell_output > * > .xf-table").filter(e => box(e).right > innerWidth),
+    ].map(part => part.textContent.slice(0, 60));
+}"""
 
 
 @pytest.fixture
@@ -99,6 +108,7 @@ def test_a_page_is_typeset_accessible_and_fits_the_screen(visit, path, scheme):
         page.wait_for_function(f"document.documentElement.scrollWidth <= {screen['width']}")
         if (rules := RULES.get((scheme, screen["width"]))) is not None:
             assert serious_faults(page, rules) == []
+    assert page.locator("article").evaluate(OUT_OF_SIGHT) == []
 
 
 def test_axe_finds_a_planted_fault_in_each_pass(visit):

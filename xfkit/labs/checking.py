@@ -66,7 +66,10 @@ def call(answer: Answer, *inputs: Any) -> Any:
 
 
 def compare(actual: Any, expected: Any, mistakes: dict[str, Any], tolerance: float = 1e-5) -> None:
-    """`mistakes` maps a diagnosis to the value that the mistake would give."""
+    """Raise WrongAnswer unless `actual` is close to `expected`.
+
+    `mistakes` maps a diagnosis to the value that the mistake would give.
+    """
     if actual is None:
         raise WrongAnswer("The function returned None: is the `return` missing?")
     try:
