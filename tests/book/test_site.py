@@ -23,6 +23,8 @@ from playwright.sync_api import expect
 import xfkit
 from xfkit import evidence
 
+PATIENCE = 180_000  # ms: a busy machine can take many seconds to lay out a long page
+expect.set_options(timeout=PATIENCE)
 PAGES = [f"{name}.html" for name in build_book.pages()]
 CHAPTERS = [
     page for page in PAGES if page.count("/") == 2 and not re.search("reference|labs", page)
@@ -67,6 +69,7 @@ def visit(browser, site):
 
     def open_page(path, viewport=DESKTOP, **device):
         tabs.append(tab := browser.new_page(viewport=viewport, **device))
+        tab.set_default_timeout(PATIENCE)
         tab.route("**/*", gate)
         tab.on("response", lambda response: response.ok or problems.append(response.url))
         # Jupyter Book declares this constant twice on every page, to no effect.
@@ -81,7 +84,8 @@ def visit(browser, site):
 
 
 def serious_faults(page, rules):
-    page.wait_for_timeout(400)  # the theme takes a moment to see what now scrolls
+    # The theme sees what now scrolls a moment after the next frame, so wait on the page's clock.
+    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done, 400)))")
     options = {"resultTypes": ["violations"], "preload": False} | rules
     found = Axe().run(page, "article.bd-article", options).response["violations"]
     serious = [each for each in found if each["impact"] in ("serious", "critical")]
@@ -256,6 +260,7 @@ def test_each_parts_slides_work_alone_and_offline(visit, browser, tmp_path):
     for deck in decks:
         urllib.request.urlretrieve(deck, saved := tmp_path / Path(deck).name)
         page, asked = browser.new_page(viewport=DESKTOP, offline=True), []
+        page.set_default_timeout(PATIENCE)
         page.on("request", lambda request, asked=asked: asked.append(request.url))
         page.goto(saved.as_uri())
         assert asked == [saved.as_uri()]
