@@ -20,6 +20,11 @@ def _same_start(monkeypatch):
     monkeypatch.setenv("XFKIT_HOME", "")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Every worker must collect the same ids, and a file's bytes can hold the time (gzip, zip)."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("gpu") and not torch.cuda.is_available():
