@@ -1,8 +1,9 @@
 import itertools
 
+import numpy as np
 import pytest
 
-from xfkit import InputError, figures
+from xfkit import InputError, evidence, figures
 from xfkit.training import History
 
 HOSTILE = '"><script>$x^$</script>'
@@ -25,6 +26,25 @@ def test_users_text_stays_text():
     ]
     for thing in shown:
         assert "<script>" not in thing._repr_html_() and "&lt;script&gt;" in thing._repr_html_()
+
+
+@pytest.mark.parametrize(("points", "gap"), [(2, 0), (5, 0), (5, 0.3), (5, -0.1), (6, 0)])
+def test_a_run_that_stopped_early_is_named_clear_of_the_curves(points, gap, monkeypatch):
+    monkeypatch.setattr("xfkit.figures.results.Picture", lambda figure, _: figure)
+    run = evidence.recorded_runs("pre-ln")[0]
+    steps, losses = run.curve_steps[:points], [loss + gap for loss in run.curve_loss[:points]]
+    figure = figures.learning_curves(
+        {"restricted": History(val_steps=steps, val_loss=losses)}, ["pre-ln"]
+    )
+    figure.draw_without_rendering()
+    (ax,) = figure.axes
+    (box,) = (text.get_window_extent() for text in ax.texts if text.get_text() == "restricted")
+    assert box.x0 > ax.bbox.x0
+    for line in ax.lines:
+        x, y = ax.transData.transform(line.get_xydata()).T
+        across = np.linspace(box.x0, box.x1)
+        heights = np.interp(across, x, y, left=np.nan, right=np.nan)
+        assert not ((box.y0 < heights) & (heights < box.y1)).any()
 
 
 def test_a_slider_falls_back_to_its_first_picture():

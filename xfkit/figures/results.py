@@ -15,7 +15,7 @@ from xfkit.evidence.search import best_of
 from xfkit.evidence.trials import Record
 from xfkit.evidence.verdicts import METRICS, Verdict, t_interval
 from xfkit.figures.display import Picture
-from xfkit.figures.style import FAINT, INK, canvas, colour, label_ends
+from xfkit.figures.style import FAINT, INK, canvas, colour, label_ends, label_point
 from xfkit.training.loop import History
 
 LOSS = "validation loss (nats per token)"
@@ -50,10 +50,6 @@ def learning_curves(
         ax.plot(history.val_steps[1:], history.val_loss[1:], color=colour(name), **dots)
         ends.setdefault(name, history.val_loss[-1])
     short = [n for n in live if n not in recorded and live[n].steps < 0.7 * ax.get_xlim()[1]]
-    for name in short:  # a name at the right edge would be far from its line
-        look: dict[str, Any] = {"color": colour(name), "weight": "bold", "parse_math": False}
-        end = live[name].val_steps[-1], ends[name]
-        ax.annotate(name, end, (8, 0), textcoords="offset points", va="center", **look)
     for name, loss in (landmarks or {}).items():
         ax.axhline(loss, color=FAINT, lw=1, ls="--")
         place: dict[str, Any] = {
@@ -67,6 +63,8 @@ def learning_curves(
         key = [Line2D([], [], color=FAINT, lw=0, marker="o"), Line2D([], [], color=FAINT, lw=0.8)]
         ax.legend(key, ["live run", "recorded seeds"], frameon=False, loc="center right")
     label_ends(ax, {name: loss for name, loss in ends.items() if name not in short})
+    for name in short:  # a name at the right edge would be far from its line
+        label_point(ax, name, (live[name].val_steps[-1], ends[name]))
     told = "; ".join(f"{name} ends near {loss:.2f}" for name, loss in ends.items())
     return Picture(figure, f"Validation loss against training step: {told}.")
 

@@ -84,3 +84,17 @@ def label_ends(ax: Axes, ends: dict[str, float], colours: dict[str, str] | None 
         place: dict[str, Any] = {"transform": ax.transAxes, "va": "center", "parse_math": False}
         ax.text(1.015, floor, name, color=shade, weight="bold", **place)
         floor += 0.085
+
+
+def label_point(ax: Axes, name: str, point: tuple[float, float]) -> None:
+    """Name a line beside a point, on a side that is clear of every line, if there is one."""
+    look: dict[str, Any] = {"color": colour(name), "weight": "bold", "parse_math": False}
+    label = ax.annotate(name, point, (0, 0), textcoords="offset points", va="center", **look)
+    ax.figure.draw_without_rendering()  # settles the layout, so that positions can be measured
+    lines = [line.get_transform().transform_path(line.get_path()) for line in ax.lines]
+    for offset, align in (((8, 0), "left"), ((-2, -14), "right"), ((8, 20), "left")):
+        label.set(position=offset, ha=align)
+        box = label.get_window_extent()
+        inside = ax.bbox.contains(box.x0, box.y0)
+        if inside and not any(line.intersects_bbox(box, filled=False) for line in lines):
+            return

@@ -95,7 +95,7 @@ CLAIMS: tuple[Trained | Measured, ...] = (
         measure=measurements.logit_change,
         metric="largest change in a logit, in float32",
         bound=1e-4,
-        form="{:.0e}",
+        form="{:.1g}",
     ),
     _measured(
         id="growth-keeps-attention-flops",
