@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 from playwright.sync_api import Browser, sync_playwright
 
+PATIENCE = 300_000  # ms: a busy machine can take minutes to lay out a long page
+
 
 @contextlib.contextmanager
 def chromium() -> Iterator[Browser]:

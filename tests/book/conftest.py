@@ -6,8 +6,11 @@ from pathlib import Path
 
 import build_book
 import pytest
-from browsing import chromium
+from browsing import PATIENCE, chromium
+from playwright.sync_api import expect
 from stamping import Edition
+
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="session")

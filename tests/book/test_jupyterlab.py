@@ -11,12 +11,12 @@ import time
 import build_book
 import nbformat
 import pytest
+from browsing import PATIENCE
 from playwright.sync_api import expect
 from students import Student, folder_of, lab
 
 from xfkit import course
 
-PATIENCE = 300_000  # ms
 AT_THE_END = "c => c.options ? c.selectedIndex == c.length - 1 : c.ariaValueNow == c.ariaValueMax"
 KERNEL_READY = """() => {
     const kernel = jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel;
@@ -77,7 +77,7 @@ def test_a_playgrounds_controls_redraw_its_picture(source, browser, tmp_path):
         for control in controls.all():
             before = picture.get_attribute("src")
             control.press("Home" if control.evaluate(AT_THE_END) else "End")
-            expect(picture).not_to_have_attribute("src", before, timeout=60_000)
+            expect(picture).not_to_have_attribute("src", before)
             expect(picture).to_be_visible()
 
 

@@ -17,14 +17,13 @@ import build_pdf
 import pypdf
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from browsing import PATIENCE
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
 import xfkit
 from xfkit import evidence
 
-PATIENCE = 180_000  # ms: a busy machine can take many seconds to lay out a long page
-expect.set_options(timeout=PATIENCE)
 PAGES = [f"{name}.html" for name in build_book.pages()]
 CHAPTERS = [
     page for page in PAGES if page.count("/") == 2 and not re.search("reference|labs", page)
