@@ -47,6 +47,24 @@ def test_a_run_that_stopped_early_is_named_clear_of_the_curves(points, gap, monk
         assert not ((box.y0 < heights) & (heights < box.y1)).any()
 
 
+@pytest.mark.parametrize(
+    ("ends", "heights"),
+    [
+        ([], []),
+        ([0.8, 0.2], [0.8, 0.2]),
+        ([0.5, 0.5, 0.5], [0.415, 0.5, 0.585]),
+        ([0, 0], [0.03, 0.115]),
+        ([float("nan"), 0.5], [1, 0.5]),
+    ],
+)
+def test_names_that_collide_part_both_ways(ends, heights):
+    _, ax = figures.canvas()
+    ax.set(xlim=(0, 1), ylim=(0, 1))
+    figures.label_ends(ax, {str(i): end for i, end in enumerate(ends)})
+    placed = sorted(ax.texts, key=lambda text: text.get_text())
+    assert [text.get_position()[1] for text in placed] == pytest.approx(heights)
+
+
 def test_a_slider_falls_back_to_its_first_picture():
     slider = figures.Slider(bar, [1, 2, 3], "Height", start=1)
     assert slider._repr_png_() == bar(2).png != bar(1).png

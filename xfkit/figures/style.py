@@ -1,9 +1,11 @@
 """The book's visual language: one colour for each architecture, and plain axes."""
 
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.optimize import isotonic_regression
 
 WIDTH = 6.0  # inches: narrow enough that the text survives a phone's screen
 INK, FAINT = "#222222", "#767676"
@@ -77,20 +79,22 @@ def label_ends(ax: Axes, ends: dict[str, float], colours: dict[str, str] | None 
     to_axes = ax.transScale + ax.transLimits
     ax.autoscale_view()
     heights = {name: to_axes.transform((ax.get_xlim()[1], y))[1] for name, y in ends.items()}
-    floor = 0.03
-    for name in sorted(heights, key=heights.__getitem__):
-        floor = max(floor, min(heights[name], 1))
+    heights = {name: np.nan_to_num(height, nan=1) for name, height in heights.items()}  # diverged
+    names = sorted(heights, key=heights.__getitem__)
+    room = 0.085 * np.arange(len(names))  # that the labels below each one take
+    # The least movement, up or down, that keeps them in order and apart.
+    lowest = isotonic_regression(np.clip([heights[name] for name in names], 0, 1) - room).x
+    for name, height in zip(names, np.maximum(lowest, 0.03) + room, strict=True):
         shade = (colours or {}).get(name) or colour(name)
         place: dict[str, Any] = {"transform": ax.transAxes, "va": "center", "parse_math": False}
-        ax.text(1.015, floor, name, color=shade, weight="bold", **place)
-        floor += 0.085
+        ax.text(1.015, height, name, color=shade, weight="bold", **place)
 
 
 def label_point(ax: Axes, name: str, point: tuple[float, float]) -> None:
     """Name a line beside a point, on a side that is clear of every line, if there is one."""
     look: dict[str, Any] = {"color": colour(name), "weight": "bold", "parse_math": False}
     label = ax.annotate(name, point, (0, 0), textcoords="offset points", va="center", **look)
-    ax.figure.draw_without_rendering()  # settles the layout, so that positions can be measured
+    cast(Figure, ax.figure).draw_without_rendering()  # settles the layout, so it can be measured
     lines = [line.get_transform().transform_path(line.get_path()) for line in ax.lines]
     for offset, align in (((8, 0), "left"), ((-2, -14), "right"), ((8, 20), "left")):
         label.set(position=offset, ha=align)
