@@ -43,13 +43,14 @@ PROSE = """article => {
     copy.querySelectorAll("pre, code, .math").forEach(part => part.remove());
     return copy.textContent.replace(/\\$\\d/g, "");  // a price is not maths
 }"""
-# Equations whose beginning is cut off, and tables of results whose end is.
+# Equations whose beginning is cut off, and tables of results and printed lines whose end is.
 OUT_OF_SIGHT = """article => {
     const all = selector => [...article.querySelectorAll(selector)];
     const box = part => part.getBoundingClientRect();
     return [
         ...all("div.math .katex-html > :first-child").filter(e => box(e).left < box(article).left),
         ...all(".cell_output > * > .xf-table").filter(e => box(e).right > innerWidth),
+        ...all(".cell_output pre").filter(e => e.scrollWidth > e.clientWidth),
     ].map(part => part.textContent.slice(0, 60));
 }"""
 
