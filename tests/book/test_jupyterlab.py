@@ -22,6 +22,8 @@ KERNEL_READY = """() => {
     const kernel = jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel;
     return kernel?.connectionStatus == "connected" && kernel.status == "idle";
 }"""
+# Formgrader shows its boxes first, and wipes what was typed in them when the stored marks arrive.
+GRADES_LOADED = "document.querySelector('iframe').contentWindow.formgrader?.grades?.loaded"
 EVERY = [path for path in build_book.notebooks() if b"figures.Playground(" in path.read_bytes()]
 # Each takes as long as its chapter, so by default one stands for them all.
 PLAYGROUNDS = EVERY if os.environ.get("EVERY_PLAYGROUND") else EVERY[-1:]
@@ -94,10 +96,9 @@ def test_a_mark_typed_into_formgrader_reaches_the_totals(browser, tmp_path):
             formgrader.get_by_text(heading).wait_for()
             formgrader.locator("tbody").get_by_role("link", name="lab4").click()
         formgrader.get_by_role("link", name="Submission #1").click()
+        page.wait_for_function(GRADES_LOADED)
         for cell, mark in (("prediction", "2"), ("write-up", "5")):
-            formgrader.locator(f"input#{cell}[placeholder], input#{cell}").wait_for()
-            page.wait_for_load_state("networkidle")
-            with page.expect_response(lambda response: response.request.method == "PUT"):
+            with page.expect_response("**/api/grade/*"):
                 formgrader.locator(f"input#{cell}").fill(mark)
                 formgrader.locator(f"input#{cell}").press("Tab")
     (row,) = course.grade(this.path, export, marks, progress=False)
