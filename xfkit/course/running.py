@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,15 @@ TICK = 0.05
 class Runner:
     seconds: float  # for each test
     gigabytes: float
+    unconfined: bool = False
+    hidden: Sequence[Path] = ()
     stop: threading.Event = field(default_factory=threading.Event)
+
+    def __enter__(self) -> "Runner":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.stop.set()
 
     def faults(self, submission: Submission) -> dict[int, str]:
         """For each of the lab's test cells, what went wrong, or "" if nothing did."""

@@ -65,6 +65,7 @@ class Submission:
             begins = f' (it begins "{heading.splitlines()[0][2:80]}")' if heading else ""
             raise Unusable(f"is not {lab.name}{begins}")
         self.places: dict[int, int] = {}
+        self.notes: list[str] = []  # for the marker
         self._line_up()
         # Not left to the grading threads: neither parsing nor hushing warnings is safe in them.
         self.code = {place: self._code_for(place) for place in lab.cells("test")}
