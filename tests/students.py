@@ -17,7 +17,7 @@ def lab(number):
 class Student:
     def __init__(self, lab, name=""):
         self.lab, self.notebook = lab, copy.deepcopy(lab.handout)
-        self.edit('STUDENT = ""', f"STUDENT = {name!r}")
+        self.edit('STUDENT = ""', f"STUDENT = {name!r}" if name else 'STUDENT = ""')
 
     def cell(self, name):
         return next(cell for cell in self.notebook.cells if cell_id(cell) == name)

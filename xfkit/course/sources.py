@@ -16,6 +16,8 @@ from xfkit.course.answers import statements
 from xfkit.errors import InputError
 from xfkit.training.folders import Folder, write_files
 
+SEAL = "xfkit_handout"  # in a handout's metadata: tells an outdated copy from a worked one
+
 
 def cell_id(cell: NotebookNode) -> str | None:
     return cell.metadata.get("nbgrader", {}).get("grade_id")
@@ -59,6 +61,7 @@ class Lab:
         except Exception as error:
             raise InputError(f"nbgrader refuses {self.path.name}: {error}") from error
         notebook.metadata.pop("widgets", None)
+        notebook.metadata[SEAL] = _seal(notebook)
         return notebook
 
     def cells(self, wanted: str) -> dict[int, NotebookNode]:
@@ -90,8 +93,24 @@ def hand_out(sources: Folder, out: Folder) -> list[Path]:
     if not labs:
         raise InputError(f"{sources} has no notebooks. The book's labs are in course/.")
     paths = [folder / lab.path.name for lab in labs]
-    for path in paths:
-        if path.is_file() and b"BEGIN SOLUTION" in path.read_bytes():
-            raise InputError(f"{path} is a source, and would be lost. Choose another folder.")
+    for lab, path in zip(labs, paths, strict=True):
+        if path.exists() and not _is_untouched(path, lab):
+            raise InputError(
+                f"{path} is not an untouched handout, and the work in it would be lost. "
+                "Choose another folder, or move that file. Nothing was written."
+            )
     write_files(folder, {lab.path.name: notebook_bytes(lab.handout) for lab in labs})
     return paths
+
+
+def _is_untouched(path: Path, lab: Lab) -> bool:
+    try:
+        old = nbformat.read(path, as_version=4)
+        return _seal(old) in (old.metadata.get(SEAL), lab.handout.metadata[SEAL])
+    except Exception:  # a damaged notebook may hold work too
+        return False
+
+
+def _seal(notebook: NotebookNode) -> str:
+    cells = [(cell.source, cell.get("outputs") or []) for cell in notebook.cells]
+    return hashlib.sha256(repr(cells).encode()).hexdigest()[:16]
