@@ -61,10 +61,12 @@ class Student:
         return notebook_bytes(self.notebook)
 
 
-def zipped(files):
+def zipped(files, dates=None):
+    """`dates` has a day of March for some of the files."""
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name, content in files.items():
-            archive.writestr(name, bytes(content))
+            day = (dates or {}).get(name, 1)
+            archive.writestr(zipfile.ZipInfo(name, (2026, 3, day, 9, 0, 0)), bytes(content))
     return packed.getvalue()
 
 

@@ -4,16 +4,12 @@ import csv
 import json
 import subprocess
 import sys
-import threading
 
 import pytest
 from build_book import ROOT
-from nbgrader.api import Gradebook
 from students import Student, folder_of, lab, zipped
 
 from xfkit import InputError, course
-from xfkit.course import grading, submissions
-from xfkit.course.running import Runner
 
 # For each lab: the marks for its first three exercises, and an exercise that is broken, its marks
 # and how. Nothing else depends on those.
@@ -53,6 +49,7 @@ def careless(number):
     return student.add("!pip install xfkit\nname = input()\nwhile True: pass").through_colab()
 
 
+@pytest.mark.notebook
 @pytest.mark.parametrize("number", LABS)
 def test_three_students_get_their_true_marks(number, tmp_path):
     this, (half, broken, cost, _, _) = lab(number), LABS[number]
@@ -77,65 +74,7 @@ def test_three_students_get_their_true_marks(number, tmp_path):
     assert export.read_bytes() == original
 
 
-def test_no_notebook_is_parsed_in_a_thread(tmp_path, monkeypatch):
-    """There, hushing its warnings would undo the main thread's filters."""
-    this, threads, parse = lab(4), set(), submissions.statements
-
-    def watched(cells):
-        threads.add(threading.current_thread())
-        return parse(cells)
-
-    monkeypatch.setattr(submissions, "statements", watched)
-    monkeypatch.setattr(Runner, "_attempt", lambda self, folder, tests: [""] * len(tests))
-    export = folder_of(tmp_path / "export", {"a.ipynb": Student(this, "Ann").answer()})
-    (row,) = course.grade(this.path, export, tmp_path / "marks")
-    assert row["code"] == 12 and threads == {threading.main_thread()}
-
-
-def test_late_work_and_an_interrupt_lose_no_marks(tmp_path, monkeypatch):
-    this, out, runs = lab(4), tmp_path / "marks", []
-
-    def faults(self, submission):
-        """Quicker than running them: a blank fails, and the rest pass."""
-        runs.append(submission.student)
-        if runs == ["", "Ann", "Bo"]:
-            raise KeyboardInterrupt
-        return {i: "" if submission.code[i]["code"] else "Blank." for i in this.cells("test")}
-
-    monkeypatch.setattr(Runner, "faults", faults)
-    monkeypatch.setattr(grading, "as_completed", list)  # in the order of starting
-    (roster := tmp_path / "class.csv").write_text("Name\nAnn\nBo\nCy\nDi\n", encoding="utf-8")
-
-    def grade(export, **limits):
-        return by_name(course.grade(this.path, export, out, roster=roster, workers=1, **limits))
-
-    ann, bo = Student(this, "Ann").answer(0).write(), Student(this, "Bo").answer()
-    first = folder_of(tmp_path / "first", {"a.ipynb": ann, "b.ipynb": bo, "c.ipynb": bo})
-    with pytest.raises(KeyboardInterrupt):
-        grade(first)
-    rows = grade(first)
-    assert runs == ["", "Ann", "Bo", "Bo"] and "an exact copy" in rows["Bo"]["notes"]
-    assert [row["status"] for row in rows.values()] == ["to be marked", "graded", *["missing"] * 2]
-    with Gradebook(f"sqlite:///{out / 'gradebook.db'}") as book:
-        for cell, mark in (("prediction", 2), ("write-up", 4.5)):
-            book.find_grade(cell, "lab4", "lab4", rows["Ann"]["key"]).manual_score = mark
-        book.db.commit()
-    assert grade(first)["Ann"]["total"] == 9.5 and len(runs) == 4
-
-    late = {"Ann/lab4.ipynb": ann.answer(1), "Bo/lab4.pdf": b"%PDF", "Cy/x.ipynb": Student(lab(3))}
-    for export in (folder_of(tmp_path / "late", late), first):  # the old one undoes nothing
-        rows = grade(export)
-        assert [row["total"] for row in rows.values()] == [12.5, 12, None, None]
-    assert "Check the marks given by hand" in rows["Ann"]["notes"] and len(runs) == 5
-    assert "Bo/lab4.pdf is not a notebook" in rows["Bo"]["notes"]
-    assert rows["Cy"]["status"] == "not graded" and "is not lab4" in rows["Cy"]["notes"]
-    assert grade(first, seconds=60)["Ann"]["total"] == 12.5 and runs[5:] == ["", "Ann", "Bo"]
-    (blank := tmp_path / "blank.zip").write_bytes(zipped({"bo_12_345_a.ipynb": Student(this)}))
-    rows = grade(blank, seconds=60)
-    assert rows["Bo"]["total"] == 12 and "the wrong copy" in rows["Bo"]["notes"]
-    assert grade(first / "a.ipynb", seconds=60)["Ann"]["total"] == 9.5  # asked for by name
-
-
+@pytest.mark.notebook
 def test_a_private_lab_with_its_own_checks_through_the_command(tmp_path):
     source = Student(this := lab(4))
     source.notebook = this.source

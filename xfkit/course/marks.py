@@ -1,112 +1,99 @@
-"""What is known of each student between one grading and the next, and the table of marks."""
+"""The table of marks, and the list of the files behind it."""
 
-from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 from nbgrader.utils import is_grade, is_task
 from tqdm import tqdm
 
-from xfkit.course.collecting import Entry
+from xfkit.course.collecting import File
 from xfkit.course.gradebook import Book
-from xfkit.course.roster import Student, find, plain, spellings
-from xfkit.course.sources import cell_id, role
+from xfkit.course.owners import Person
+from xfkit.course.sources import Lab, cell_id
 from xfkit.errors import InputError
-from xfkit.training.folders import read_versioned, versioned, write_files
-
-FORMAT_VERSION = 1
 
 
-@dataclass
-class Standing:
-    name: str
-    account: str
-    typed: str = ""  # the name in the notebook
-    file: str = ""  # the one that was graded, if any was
-    time: str = ""  # when it was handed in, if the platform says
-    rules: str = ""  # under which it was graded
-    seen: list[str] = field(default_factory=list)  # digests of their notebooks, the graded last
-    faults: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-    def note(self, *notes: str) -> None:
-        self.notes = list(dict.fromkeys([*self.notes, *notes]))
+def empty_row(lab: Lab) -> dict[str, Any]:
+    """A mark that is not known is None, and never 0."""
+    graded = [cell for cell in lab.source.cells if is_grade(cell) or is_task(cell)]
+    names = [str(cell_id(cell)) for cell in graded]
+    row: dict[str, Any] = dict.fromkeys(["student", "id", "status", *names, "code", "total"])
+    row["out of"] = sum(cell.metadata.nbgrader.points for cell in graded)
+    return row | dict.fromkeys(["notes", "feedback", "feedback page", "file", "key"], "")
 
 
-class Ledger:
-    """The marks themselves are in nbgrader's gradebook."""
-
-    def __init__(self, root: Path, lab: str) -> None:
-        self.path = root / "ledgers" / f"{lab}.json"
-        kept = read_versioned(self.path, "ledger", FORMAT_VERSION) if self.path.exists() else {}
-        self.rules: str = kept.get("rules", "")
-        self.students = {key: Standing(**each) for key, each in kept.get("students", {}).items()}
-
-    def key_of(self, key: str, entry: Entry, others: Collection[str]) -> str:
-        """Work that comes by mail is the same student's as that which came by the platform."""
-        names = spellings(entry.name).union(*(spellings(s.student) for _, s in entry.usable))
-        same = [
-            known
-            for known, old in self.students.items()
-            if known not in others and not (old.account and entry.account)
-            if names & {plain(old.name), plain(old.typed)} and not old.name.endswith(".ipynb")
-        ]
-        return same[0] if key not in self.students and len(same) == 1 else key
-
-    def save(self) -> None:
-        students = {key: asdict(each) for key, each in self.students.items()}
-        content = versioned("ledger", FORMAT_VERSION, {"rules": self.rules, "students": students})
-        write_files(self.path.parent, {self.path.name: content})
-
-
-def table(
-    ledger: Ledger, book: Book, roster: list[Student] | None, progress: bool
-) -> list[dict[str, Any]]:
-    """A row for each student. A mark that is not known is None, and never 0."""
-    graded = [cell for cell in book.lab.source.cells if is_grade(cell) or is_task(cell)]
-    cells = {str(cell_id(cell)): cell for cell in graded}
-    tests = [name for name, cell in cells.items() if role(cell) == "test"]
-    empty: dict[str, Any] = dict.fromkeys(["student", "id", "status", *cells, "code", "total"])
-    empty["out of"] = sum(cell.metadata.nbgrader.points for cell in graded)
-    empty |= dict.fromkeys(["notes", "feedback", "feedback page", "file", "key"], "")
-    rows, heard = [], list[Student]()
-    for key, own in tqdm(ledger.students.items(), "feedback", leave=False, disable=not progress):
-        number = own.account if own.account.isdigit() else ""
-        row = empty | {"student": own.name, "id": number, "status": "not graded", "key": key}
-        notes = list(own.notes)
-        if roster is not None:
-            fits = find(roster, own.name, own.account, own.typed)
-            if len(fits) != 1:
-                notes.append(
-                    "Several on the roster fit this name." if fits else "Not on the roster."
-                )
-            else:
-                notes += ["This student has another row."] * (fits[0] in heard)
-                row |= {"student": fits[0].name, "id": next(iter(fits[0].numbers), number)}
-                heard += fits
-        if own.file:
-            marks = book.marks(key)
+def table(people: list[Person], book: Book, progress: bool) -> dict[Person, dict[str, Any]]:
+    tests, rows = [str(cell_id(cell)) for cell in book.lab.cells("test").values()], {}
+    ordered = sorted(people, key=lambda person: person.name.casefold())
+    for person in tqdm(ordered, "feedback", leave=False, disable=not progress):
+        numbers = person.listed.numbers if person.listed else ()
+        number = next(iter(numbers), person.account if person.account.isdigit() else "")
+        status = "to be decided" if person.latest else "not graded" if person.files else "missing"
+        row = empty_row(book.lab) | {"student": person.name, "id": number, "key": person.key}
+        notes = _notes(person, people)
+        if file := person.counted:
+            marks = book.marks(person.key)
             known = [mark for mark in marks.values() if mark is not None]
+            status = "graded" if len(known) == len(marks) else "to be marked"
             row |= marks | {
-                "status": "graded" if len(known) == len(marks) else "to be marked",
                 "code": sum(marks[name] or 0 for name in tests),
-                "total": sum(known) if len(known) == len(marks) else None,
-                "feedback": "\n".join(f"{test}: {fault}" for test, fault in own.faults.items()),
-                "file": own.file,
+                "total": sum(known) if status == "graded" else None,
+                "feedback": "\n".join(f"{test}: {fault}" for test, fault in file.faults.items()),
+                "file": file.path,
             }
             try:
-                row["feedback page"] = book.feedback(key)
+                row["feedback page"] = book.feedback(person.key)
             except InputError:
                 raise
             except Exception as error:  # one student's text must not cost the class its table
                 notes.append(f"The feedback page could not be made: {error!r:.200}.")
-            others = (o for o in ledger.students.values() if o.file and o is not own)
-            if twins := [o.name for o in others if o.seen[-1] == own.seen[-1]]:
-                notes.append(f"The same file was handed in by {', '.join(twins[:3])}.")
-        rows.append(row | {"notes": " ".join(notes)})
-    for student in roster or []:
-        if student not in heard:
-            number = next(iter(student.numbers), "")
-            rows.append(empty | {"student": student.name, "id": number, "status": "missing"})
-    return sorted(rows, key=lambda row: row["student"].casefold())
+        rows[person] = row | {"status": status, "notes": " ".join(dict.fromkeys(notes))}
+    return rows
+
+
+def listing(files: list[File], people: list[Person]) -> list[dict[str, Any]]:
+    owners = {file.number: person for person in people for file in person.files}
+    return [
+        {
+            "file": file.number,
+            "path": file.path,
+            "student": owner.name if (owner := owners.get(file.number)) else "",
+            "counts": "yes" if owner and owner.counted is file else "no",
+            "decided": "drop"
+            if file.dropped
+            else f"{file.owner} {'count' * bool(file.chosen)}".strip(),
+            "signed": file.signed,
+            "time": file.time,
+            "marks by hand": _by_hand(file),
+            "kept as": "" if file.problem else f"{file.digest}.ipynb",
+        }
+        for file in files
+    ]
+
+
+def _notes(person: Person, people: list[Person]) -> list[str]:
+    notes, counted = [*person.notes], person.counted
+    if len(person.latest) > 1:
+        choices = " or ".join(f"{file.number}=count" for file in person.latest)
+        notes.append(f"Nothing says which is the last. Choose with --decide {choices}.")
+    for file in person.files:
+        notes += file.old_notes
+        if file.problem:
+            notes.append(f"{file} {file.problem}.")
+        elif file is not counted:
+            copy = counted and counted.digest == file.digest
+            marks = f", which keeps its marks ({text})" if (text := _by_hand(file)) else ""
+            what = "an exact copy" if copy else f"another version{marks}"
+            notes.append(f"{file} is {what}, and does not count.")
+        if not (file.problem or file.answered):
+            notes.append(f"{file} has no code answered. Is it the wrong copy?")
+    if counted:
+        notes += counted.notes
+        others = (p for p in people if p is not person and p.counted)
+        if twins := [p.name for p in others if p.latest[0].digest == counted.digest]:
+            notes.append(f"The same file was handed in by {', '.join(twins[:3])}.")
+    return notes
+
+
+def _by_hand(file: File) -> str:
+    scores = {cell: marks.get("manual_score") for cell, marks in file.by_hand.items()}
+    return ", ".join(f"{cell} {score:g}" for cell, score in scores.items() if score is not None)

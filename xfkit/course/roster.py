@@ -1,8 +1,9 @@
-"""The class list, as a spreadsheet or a course platform saves it, and who on it is whom."""
+"""The class list, as a spreadsheet or a course platform saves it."""
 
 import csv
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,90 +11,147 @@ from xfkit.data.encodings import open_text
 from xfkit.errors import InputError
 
 LARGEST = 10 * 2**20
+DELIMITER = re.compile(r"[,;\t|]")
 HEADINGS = {  # of the columns that tell students apart, without spaces or capitals
     "first": "(first|given|fore)name",
     "last": "(last|family|sur)name",
     "name": "(student|full)?name|student|姓名",
-    "number": r"(student|sis|user|sisuser|sislogin|login|orgdefined)?(id|number|no)(number)?"
-    "|user(name)?|login|email(address)?|identifier|学号",
+    "count": "no|nr|number",  # of the rows, or else an ID
+    "id": "(student|sis|user|sisuser|orgdefined)?(id|number|no)(number)?|identifier|学号",
+    "login": "user(name)?|(sis)?login(id)?|email(address)?",
 }
+NO_STUDENT = re.compile(
+    r"(class|grand|sub)?(totals?|average)(numberof)?(students|enrolled)?\d*|\d+students"
+    r"|(numberofstudents|count|gesamt|summe|totale|totaal|итого|合计|总计|合計)\d*"
+    r"|pointspossible|studenttest|"  # Canvas's own rows, and empty ones
+)
 
 
 def plain(name: str) -> str:
     """Without case, accents on Latin letters, spaces or punctuation, which platforms drop."""
-    letters = unicodedata.normalize("NFKD", name.casefold())
-    return "".join(c for c in re.sub("[\u0300-\u036f]", "", letters) if _is_letter(c))
-
-
-def _is_letter(character: str) -> bool:
-    return unicodedata.category(character)[0] in "LNM"
+    letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.casefold()))
+    return "".join(c for c in letters if unicodedata.category(c)[0] in "LNM")
 
 
 @dataclass(frozen=True, eq=False)
 class Student:
     name: str
-    names: frozenset[str]  # each way that it may be spelt
     numbers: tuple[str, ...]  # and user names and addresses
+    cells: dict[str, str]  # their row, by heading
 
 
-def read_roster(path: Path, encoding: str | None = None) -> list[Student]:
+@dataclass(frozen=True)
+class Roster:
+    students: list[Student]
+    rows: list[dict[str, str]]  # with those that are no student's
+
+
+def read_roster(path: Path, encoding: str | None = None) -> Roster:
     """A table with a column of names or of IDs, or a plain list with one on each line."""
-    if not path.is_file() or path.stat().st_size > LARGEST:
-        raise InputError(f"The roster {path} is not a file of under 10 MB. Give a CSV.")
-    with open_text(path, encoding) as file:
-        lines = [kept for line in file if (kept := line.replace("\x1a", "")).strip()]
     try:
-        tables = [list(csv.reader(lines, delimiter=d, skipinitialspace=True)) for d in ",;\t|"]
-    except csv.Error as error:
-        raise InputError(f"{path}: {error}. Check its quotes.") from None
-    headed = [rows[top:] for rows in tables for top in range(min(10, len(rows)))]
-    header, *rows = max(headed, key=lambda rows: sum(map(bool, _kinds(rows[0]))), default=[[]])
-    if not any(kinds := _kinds(header)):
-        if any(line.count(mark) > (mark == ",") for line in lines for mark in ",;\t|"):
-            raise InputError(f'{path} needs a column with the heading "name" or "id".')
-        header, kinds, rows = [], ["name"], [[line.strip().strip('"')] for line in lines]
-    elif len(header) == 1:
-        rows = [[", ".join(row)] for row in rows]
-    found = (_student(kinds, row) for row in rows if row != header)
-    if not (students := [each for each in found if plain(each.name) not in ("", "pointspossible")]):
+        if not path.is_file() or path.stat().st_size > LARGEST:
+            raise InputError(f"The roster {path} is not a file of under 10 MB. Give a CSV.")
+        with open_text(path, encoding) as file:
+            lines = [line.replace("\x1a", "") for line in file]
+    except (OSError, EOFError, UnicodeError) as error:
+        raise InputError(f"Cannot read the roster {path} ({error}). Save it as UTF-8.") from error
+    header, rows = _table(path, lines)
+    kinds = _kinds(header, list(rows.values()))
+    found = {line: _student(header, kinds, row) for line, row in rows.items()}
+    table = [each.cells for each in found.values()]
+    found = {line: each for line, each in found.items() if not _is_summary(each, rows[line])}
+    _check_columns(path, header, kinds, {line: rows[line] for line in found})
+    first: dict[object, Student] = {}
+    for line, each in found.items():
+        twin = first.setdefault(each.numbers or line, each)
+        if twin.name != each.name:
+            raise _unclear(path, line, f"{each.name} has the same ID as {twin.name}. Mend one")
+    if not first:
         raise InputError(f"The roster {path} has no students.")
-    return students
+    return Roster(list(first.values()), table)
 
 
-def find(roster: list[Student], name: str, account: str, typed: str) -> list[Student]:
-    """Those who fit. A platform's number comes last, since it may not be the roster's kind."""
-
-    def with_id(students: list[Student], clue: str) -> list[Student]:
-        return [s for s in students if clue and any(clue in _id_forms(n) for n in s.numbers)]
-
-    for clue in map(plain, (name, typed)):
-        if fits := with_id(roster, clue) or [s for s in roster if clue in s.names]:
-            return with_id(fits, account) or fits
-    return with_id(roster, account) if len(account) > 3 else []  # a short one may be a row's
+def _unclear(path: Path, line: int, why: str) -> InputError:
+    return InputError(f"{path}, line {line}: {why}.")
 
 
-def spellings(name: str) -> frozenset[str]:
-    parts = name.replace(",", " ").split()  # the family name may come first or last
-    return frozenset(plain("".join(parts[i:] + parts[:i])) for i in range(len(parts))) - {""}
+def _kind(heading: str) -> str:
+    return next((kind for kind, form in HEADINGS.items() if re.fullmatch(form, plain(heading))), "")
 
 
-def _id_forms(number: str) -> tuple[str, str]:
-    return plain(number).removeprefix("participant"), plain(number.partition("@")[0])
+def _table(path: Path, lines: list[str]) -> tuple[list[str], dict[int, list[str]]]:
+    """The headings, and the rows by the line on which each begins."""
+    known = [sum(bool(_kind(cell)) for cell in DELIMITER.split(line)) for line in lines[:20]]
+    top = known.index(max(known)) + 1 if any(known) else 0
+    heading = lines[top - 1] if top else "name"
+    if not (marks := DELIMITER.findall(heading)):  # a plain list, in which a name may have a comma
+        rows = {n: [line.strip().strip('"')] for n, line in enumerate(lines, 1) if n > top}
+        for n, (text,) in rows.items():
+            if re.search(r"[;\t|]|,.*[,\d@]|[\d@].*,", text):
+                raise _unclear(path, n, 'this has columns, so one needs the heading "name" or "id"')
+        return [heading.strip()], {n: row for n, row in rows.items() if row != [heading.strip()]}
+    (_, header), *records = _records(path, lines, top, max(marks, key=marks.count))
+    return header, {line: row for line, row in records if row != header}
 
 
-def _kinds(header: list[str]) -> list[str]:
-    return [
-        next((kind for kind, form in HEADINGS.items() if re.fullmatch(form, plain(cell))), "")
-        for cell in header
-    ]
+def _records(path: Path, lines: list[str], top: int, mark: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines[top - 1 :], delimiter=mark, skipinitialspace=True, strict=True)
+    line = top
+    try:
+        for row in reader:
+            yield line, [cell.strip() for cell in row]
+            line = top + reader.line_num
+    except csv.Error:
+        raise _unclear(path, line, "a quote is not closed where its cell ends. Mend it") from None
 
 
-def _student(kinds: list[str], row: list[str]) -> Student:
+def _kinds(header: list[str], rows: list[list[str]]) -> list[str]:
+    """A column that only counts the rows is nobody's ID."""
+    kinds = list(map(_kind, header))
+    for i, kind in enumerate(kinds):
+        if kind == "count":
+            numbers = [int(row[i]) for row in rows if row[i:] and row[i].isdecimal()]
+            kinds[i] = "" if "id" in kinds or numbers == [*range(1, len(numbers) + 1)] else "id"
+    return kinds
+
+
+def _student(header: list[str], kinds: list[str], row: list[str]) -> Student:
     cells = [(kind, " ".join(cell.split())) for kind, cell in zip(kinds, row, strict=False)]
     own = dict(reversed(cells))
-    numbers = tuple(cell for kind, cell in cells if kind == "number" and cell)
+    # Brightspace begins each ID with a #.
+    numbers = tuple(cell.lstrip("#") for kind, cell in cells if kind in ("id", "login") and cell)
     first, last = own.get("first") or own.get("name", ""), own.get("last", "")
     name = first if last in first.split() else f"{first} {last}".strip()
     if "first" in own and not last:
         name = own.get("name") or first
-    return Student(name or next(iter(numbers), ""), spellings(name), numbers)
+    whole = dict(zip(header, row + [""] * len(header), strict=False))
+    return Student(name or next(iter(numbers), ""), numbers, whole)
+
+
+def _is_summary(student: Student, row: list[str]) -> bool:
+    label = next((cell for cell in row if cell), "")
+    return any(
+        NO_STUDENT.fullmatch(plain(text)) for text in (student.name, label.strip("#") or "x")
+    )
+
+
+def _check_columns(
+    path: Path, header: list[str], kinds: list[str], rows: dict[int, list[str]]
+) -> None:
+    """A stray comma or quote moves cells into other columns, and is still valid CSV."""
+    width = max(len(header), min(map(len, rows.values()), default=0))
+    for line, row in rows.items():
+        if len(row) > width or any(row[len(header) :]):
+            why = f"it has {len(row)} cells, and the headings {len(header)}"
+            raise _unclear(path, line, f"{why}. Put quotes round a name that has a comma")
+    for i in (i for i, kind in enumerate(kinds) if kind):
+        column = {line: row[i] for line, row in rows.items() if row[i:] and row[i]}
+        coded = sum(bool(re.search(r"[\d@]", cell)) for cell in column.values())
+        strict = kinds[i] == "id" or "email" in plain(header[i])
+        for line, cell in column.items():
+            if "\n" in cell and DELIMITER.search(cell):
+                raise _unclear(path, line, "a quote takes in the next row too. Close it")
+            moved = cell.istitle() and not re.search(r"[\d@]", cell)
+            if strict and moved and 2 * coded >= len(column):
+                why = f"{cell!r} is unlike the others under {header[i]!r}"
+                raise _unclear(path, line, f"{why}. Put quotes round a name that has a comma")

@@ -1,0 +1,210 @@
+"""Late work, decisions and changes to a lab lose no marks. A stand-in plays the runner."""
+
+import contextlib
+import copy
+import json
+import shutil
+import threading
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import typer
+from nbgrader import api
+from nbgrader.api import Gradebook
+from students import Student, folder_of, lab, zipped
+from typer.testing import CliRunner
+
+from xfkit import InputError, TrainingWarning, course
+from xfkit.course import commands, grading
+from xfkit.course.collecting import digest
+from xfkit.course.gradebook import Book
+from xfkit.course.ledger import Ledger
+from xfkit.course.marked import marked_copy
+from xfkit.course.submissions import Submission
+
+LAB = lab(4)
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def work(name, exercises, text="I expect no difference."):
+    return bytes(Student(LAB, name).answer(*range(exercises)).write(text))
+
+
+class Marks:
+    """A marks folder. The first exercises pass, as many as were answered: 3, 6, 8, 10, 12 marks."""
+
+    def __init__(self, folder):
+        self.folder, self.out, self.runs, self.stop_at = folder, folder / "marks", [], None
+
+    def faults(self, submission):
+        self.runs.append(submission.student)
+        if self.runs == self.stop_at:
+            raise KeyboardInterrupt
+        tests = enumerate(submission.lab.cells("test"))
+        return {place: "Blank." * (i >= submission.answered) for i, place in tests}
+
+    def grade(self, files=None, source=LAB.path, **options):
+        export = files
+        if isinstance(files, dict):
+            (export := self.folder / "export.zip").write_bytes(zipped(files))
+        rows = course.grade(source, export, self.out, workers=1, progress=False, **options)
+        self.rows = {row["student"]: row for row in rows}
+        return {row["student"]: row["total"] for row in rows}
+
+    def opened(self):
+        return Gradebook(f"sqlite:///{self.out / 'gradebook.db'}")
+
+    def mark(self, key, comment=None, **marks):
+        with self.opened() as book:
+            for cell, mark in ({"prediction": 2, "write-up": 4.5} | marks).items():
+                book.find_grade(cell, "lab4", "lab4", key).manual_score = mark
+            book.find_comment("write-up", "lab4", "lab4", key).manual_comment = comment
+            book.db.commit()
+
+    def in_formgrader(self):
+        with self.opened() as book:
+            return {each.student.id for each in book.assignment_submissions("lab4")}
+
+
+@pytest.fixture
+def marks(tmp_path, monkeypatch):
+    folder = Marks(tmp_path)
+    runner = SimpleNamespace(faults=folder.faults, stop=threading.Event())
+    monkeypatch.setattr(grading, "Runner", lambda *_, **__: contextlib.nullcontext(runner))
+    monkeypatch.setattr(grading, "as_completed", list)  # in the order of starting
+    monkeypatch.setattr(api, "get_alembic_version", lambda: "0")  # these two are slow
+    monkeypatch.setattr(Book, "feedback", lambda self, key: "")
+    return folder
+
+
+def test_late_work_and_an_interrupt_lose_no_marks(marks):
+    (roster := marks.folder / "class.csv").write_text("Ann\nBo\nCy\nDi\n", encoding="utf-8")
+    first = {"a.ipynb": work("Ann", 1), "b.ipynb": work("Bo", 2), "c.ipynb": work("Bo", 2)}
+    marks.stop_at = ["", "Ann", "Bo"]
+    with pytest.raises(KeyboardInterrupt):
+        marks.grade(first)
+    marks.grade(first, roster=roster)
+    assert marks.runs == ["", "Ann", "Bo", "Bo"] and "an exact copy" in marks.rows["Bo"]["notes"]
+    assert [row["status"] for row in marks.rows.values()] == ["to be marked"] * 2 + ["missing"] * 2
+    marks.mark(marks.rows["Ann"]["key"])
+
+    late = {"Ann/lab4.ipynb": work("Ann", 2), "Cy/x.ipynb": Student(lab(3))}
+    late["Di/lab4.ipynb"] = work("Ann", 1, "After pair work.")
+    for export in (late, first):  # the old one undoes nothing
+        assert marks.grade(export) == {"Ann": 12.5, "Bo": None, "Cy": None, "Di": None}
+    assert marks.rows["Cy"]["status"] == "not graded" and "is not lab4" in marks.rows["Cy"]["notes"]
+    assert "is signed Ann" in marks.rows["Di"]["notes"] and len(marks.runs) == 6
+    assert marks.grade(seconds=60)["Ann"] == 12.5 and len(marks.runs) == 10
+    by_itself = folder_of(marks.folder / "mail", first) / "a.ipynb"
+    assert marks.grade(by_itself, seconds=60)["Ann"] == 9.5
+
+
+def test_marks_stay_with_the_work_that_they_were_given_for(marks):
+    marks.grade({"Ann/lab4.ipynb": work("Ann", 1)})
+    marks.mark(key := marks.rows["Ann"]["key"], "Well argued.", rescaled=1)
+    rewritten = Student(LAB, "Ann").answer().write().edit("(write-up)", "And more.")
+    marks.grade({"Ann/lab4.ipynb": rewritten})
+    ann = marks.rows["Ann"]
+    assert (ann["prediction"], ann["write-up"], ann["code"], ann["total"]) == (2, None, 12, None)
+    assert "write-up 4.5" in ann["notes"]
+    marks.mark(key, **{"write-up": 6})
+    assert marks.grade(decide={1: "count"}) == {"Ann": 10.5}
+    with marks.opened() as book:
+        assert book.find_comment("write-up", "lab4", "lab4", key).comment == "Well argued."
+    assert marks.grade(decide={1: "undo"}) == {"Ann": 20} and len(marks.runs) == 3
+
+
+def test_an_unsigned_notebook_can_be_dropped_or_assigned_and_that_undone(marks):
+    unsigned = {"lab4.ipynb": work("", 1, "Unsigned.")}
+    marks.grade(unsigned)
+    assert "--decide 1=STUDENT" in marks.rows["lab4.ipynb"]["notes"]
+    marks.mark(key := marks.rows["lab4.ipynb"]["key"])
+    marks.grade({"lab4.ipynb": work("Ann", 2)})
+    assert marks.grade(decide={1: "drop"}) == marks.grade(unsigned) == {"Ann": None}
+    assert marks.in_formgrader() == {marks.rows["Ann"]["key"]}
+    assert not (marks.out / "autograded" / key / "lab4").exists()
+    assert marks.grade(decide={1: "Bo"}) == {"Ann": None, "Bo": 9.5}
+    assert marks.grade(decide={1: "undo"}) == {"Ann": None, "lab4.ipynb": 9.5}
+    assert marks.grade(decide={1: "drop", 2: "drop"}) == {}
+
+
+def test_the_command_asks_and_is_answered_and_writes_the_platforms_file(marks):
+    app, roster = typer.Typer(), marks.folder / "class.csv"
+    app.command()(commands.grade)
+    roster.write_text('Student,ID,Section\n"Lee, Ann",40,A\n"Chen, Bo",41,A\n', encoding="utf-8")
+    files = {
+        f"leeann_40_90{n}_{name}.ipynb": Student(LAB).answer(*range(n))
+        for n, name in ((1, "a"), (2, "b"))
+    }
+    export = folder_of(marks.folder / "export", files)
+
+    def run(*words):
+        arguments = [LAB.path, *words, "--out", marks.out, "--roster", roster]
+        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+    assert "to be decided. Nothing says which is the last" in run(export) and marks.runs == [""]
+    for word, cause in [("9=drop", "no file 9"), ("1=Anne", "No student"), ("1", "as in 7=drop")]:
+        with pytest.raises(InputError, match=cause):
+            run("--decide", word)
+    assert "2 graded" in run("--decide", "1=41")
+    upload = (marks.out / "upload" / "lab4.csv").read_text(encoding="utf-8").splitlines()
+    assert upload[2:] == ['"Chen, Bo","41","A","3"', '"Lee, Ann","40","A","6"']
+
+
+def test_graded_cells_can_be_removed_and_added(marks):
+    marks.grade({"Ann/lab4.ipynb": work("Ann", 1)})
+    marks.mark(marks.rows["Ann"]["key"])
+    shorter = Student(LAB)
+    shorter.notebook = copy.deepcopy(LAB.source)
+    private = folder_of(marks.folder / "private", {"lab4.ipynb": shorter.delete("prediction")})
+    assert marks.grade(source=private / "lab4.ipynb") == {"Ann": 7.5}
+    assert marks.rows["Ann"]["out of"] == 18 and marks.grade() == {"Ann": 9.5}
+
+
+def test_what_was_typed_into_the_table_is_kept(marks):
+    marks.grade({"Ann/lab4.ipynb": work("Ann", 1)})
+    typed = (table := marks.out / "lab4.csv").read_bytes() + b"Ann has an extension.\n"
+    table.write_bytes(typed)
+    with pytest.warns(TrainingWarning, match="had been edited"):
+        marks.grade()
+    marks.grade()
+    assert [path.read_bytes() for path in (marks.out / "edited").iterdir()] == [typed]
+    with pytest.raises(InputError, match="would be written over"):
+        marks.grade(roster=table)
+
+
+def test_a_folder_of_format_1_carries_on_with_its_keys_and_marks(marks):
+    attempt = "Lab 4_jane_doe_attempt_2026-03-0{}-09-30-00_lab4.ipynb".format
+    export = {attempt(1): work("", 1), "Bo/a.ipynb": work("Bo", 2), "Bo/b.ipynb": work("Bo", 1)}
+    marks.out.mkdir()
+    book, students = Book(marks.out, LAB), {}
+    for key, name, account, typed, paths in [
+        ("doe-1", "doe", "Lab 4_jane_doe", "", [attempt(1)]),
+        ("bo-2", "Bo", "", "Bo", ["Bo/b.ipynb", "Bo/a.ipynb"]),
+    ]:
+        submission = Submission(LAB, content := export[paths[-1]])
+        book.enter(key, name, content, marked_copy(submission, marks.faults(submission)))
+        marks.mark(key)
+        students[key] = {"name": name, "account": account, "typed": typed, "file": paths[-1]}
+        students[key] |= {"seen": [digest(export[path]) for path in paths], "faults": {}}
+        students[key] |= {"time": "", "rules": "old", "notes": []}
+    old = {"format": "xfkit-ledger", "format_version": 1, "rules": "old", "students": students}
+    folder_of(marks.out, {"ledgers/lab4.json": json.dumps(old).encode()})
+
+    assert marks.grade() == marks.grade(export) == {"Bo": 12.5, "jane_doe": 9.5}
+    assert marks.grade({attempt(2): work("", 2)}) == {"Bo": 12.5, "jane_doe": 12.5}
+    assert marks.in_formgrader() == {"doe-1", "bo-2"}
+    assert json.loads((marks.out / "ledgers/lab4.json").read_bytes())["format_version"] == 2
+
+
+def test_the_stored_ledgers_open(tmp_path):
+    ledger = Ledger(shutil.copytree(STORED / "ledger-1", tmp_path / "marks"), "lab4")
+    (file,) = ledger.files
+    assert (file.name, file.path, file.digest) == ("李雷", "李雷/lab4 (1).ipynb", "bb")
+    assert file.faults == {"rescaled": "It is still blank."} and ledger.entered == {"li-lei": 1}
+
+    ledger = Ledger(STORED / "ledger-2", "lab4")
+    first, second = ledger.files
+    assert first.by_hand["write-up"]["manual_score"] == 4.5 and first.dropped
+    assert (second.owner, second.chosen, [*ledger.entered.values()]) == ("李雷", 2, [2])
