@@ -1,22 +1,19 @@
-"""Cut from a student's notebook only the statements that an answer needs.
-
-So it does not matter which cell an answer is in, and no experiment, `input()` or `!pip` is run.
-"""
+"""A notebook's top-level statements, and which of them an answer is seen to need."""
 
 import ast
-import contextlib
+import functools
 import re
 import symtable
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from IPython.core.inputtransformer2 import TransformerManager
 from nbformat import NotebookNode
 
-HARMLESS_MAGIC = re.compile(r"\A\s*%%(time|capture)\b.*\n")
+AROUND_PYTHON = re.compile(r"(\s*%%(?:time|capture|prun)\b.*\n)*")
 DEFINED = re.compile(r"^\s*(?:def|class)\s+(\w+)", re.M)
-SIMPLE = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign)
+AWAITS = re.compile(r"\b(await|async) ")  # which symtable refuses at the top level
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
@@ -24,64 +21,75 @@ UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 class Statement:
     """A top-level statement, or the whole of a cell that is not Python."""
 
-    cell: int
     source: str
     binds: frozenset[str]
     uses: frozenset[str] = frozenset()
     changes: frozenset[str] = frozenset()  # as `table[0] = 1` and `table.append(1)` do
-    simple: bool = True
-    imports: bool = False
+    call: tuple[str, str] = ("", "")  # of `lab.check(answer)`, "check" and "answer"
+    imports: frozenset[str] = frozenset()  # top-level packages
     broken: bool = False
+    magic: str = ""  # the cell magics that it is under
+    cell: int = 0
 
 
 def statements(cells: Sequence[NotebookNode]) -> list[Statement]:
-    found = []
-    for index, cell in enumerate(cells):
-        if cell.cell_type != "code":
-            continue
-        code = HARMLESS_MAGIC.sub("", cell.source)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                code = TransformerManager().transform_cell(code)
-                found += [_statement(index, node) for node in ast.parse(code).body]
-        except UNREADABLE:
-            found.append(Statement(index, code, frozenset(DEFINED.findall(code)), broken=True))
-    return found
+    code = {i: cell.source for i, cell in enumerate(cells) if cell.cell_type == "code"}
+    return [replace(each, cell=i) for i, source in code.items() for each in parsed(source)]
 
 
-def needed(written: Sequence[Statement], names: Iterable[str], until: int) -> list[Statement]:
-    """What defines `names` as they stand at cell `until`, or failing that, further down."""
+@functools.lru_cache(1000)  # most cells are the same for the whole class
+def parsed(cell: str) -> tuple[Statement, ...]:
+    body = AROUND_PYTHON.sub("", cell, count=1)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = ast.parse(TransformerManager().transform_cell(body)).body
+            return tuple(_statement(node, cell.removesuffix(body)) for node in nodes)
+    except UNREADABLE:
+        return (Statement(cell, frozenset(DEFINED.findall(cell)), broken=True),)
+
+
+def needed(written: Sequence[Statement], names: Iterable[str], until: int) -> set[int]:
+    """Which of the first `until` statements make `names`, or what those use in turn."""
     imported = {name for each in written if each.imports for name in each.binds}
-    chosen = {i for i, each in enumerate(written) if "*" in each.binds}
-    waiting, seen = list(names), set(names)
+    chosen, waiting, seen = set(), list(names), set(names)
     while waiting:
         name = waiting.pop()
-        makers = {
-            i: each
-            for i, each in enumerate(written)
-            if name in each.binds or name in each.changes - imported
-        }
-        above = [i for i, each in makers.items() if each.cell <= until]
-        for i in above or [i for i, each in makers.items() if each.simple]:
-            chosen.add(i)
-            waiting += written[i].uses - seen
-            seen |= written[i].uses
-    # Imports go first: a notebook that is run out of order may have them anywhere.
-    return sorted((written[i] for i in sorted(chosen)), key=lambda each: not each.imports)
+        for i, each in enumerate(written[:until]):
+            if name in each.binds or (name in each.changes and name not in imported):
+                chosen.add(i)
+                waiting += each.uses - seen
+                seen |= each.uses
+    return chosen
 
 
-def _statement(cell: int, node: ast.stmt) -> Statement:
-    source, binds, uses = ast.unparse(node), set[str](), set[str]()
-    with contextlib.suppress(SyntaxError):  # a top-level `await`, say, which no answer needs
-        table = symtable.symtable(source, "cell", "exec")
-        binds = {s.get_name() for s in table.get_symbols() if s.is_assigned() or s.is_imported()}
-        uses = set(_globals_read(table))
-    imports = isinstance(node, ast.Import | ast.ImportFrom)
-    if isinstance(node, ast.ImportFrom) and node.names[0].name == "*":
-        binds = {"*"}
-    changes = () if isinstance(node, ast.FunctionDef | ast.ClassDef) else _changed(node)
+def _statement(node: ast.stmt, magic: str) -> Statement:
+    source, defines = ast.unparse(node), isinstance(node, ast.FunctionDef | ast.ClassDef)
+    table = symtable.symtable(AWAITS.sub("", source), "cell", "exec")
+    binds = {s.get_name() for s in table.get_symbols() if s.is_assigned() or s.is_imported()}
+    uses, changes = set(_globals_read(table)), set(() if defines else _changed(node))
+    for timed in _timed(node):
+        uses |= timed.uses
+        if not defines:
+            binds, changes = binds | timed.binds, changes | timed.changes
+    call, modules = ("", ""), []
+    match node:
+        case ast.Expr(ast.Call(ast.Name(name) | ast.Attribute(attr=name), [first, *_])):
+            call = name, ast.unparse(first)
+        case ast.Import(aliases):
+            modules = [alias.name for alias in aliases]
+        case ast.ImportFrom(str(module)):
+            modules = [module]
+    imports = frozenset(module.partition(".")[0] for module in modules)
     names = frozenset(binds), frozenset(uses), frozenset(changes)
-    return Statement(cell, source, *names, simple=isinstance(node, SIMPLE), imports=imports)
+    return Statement(source, *names, call, imports, magic=magic)
+
+
+def _timed(statement: ast.stmt) -> Iterator[Statement]:
+    """IPython turns the rest of a `%time` line into a string."""
+    for node in ast.walk(statement):
+        match node:
+            case ast.Call(args=[ast.Constant("time" | "prun"), ast.Constant(str(line))]):
+                yield from parsed(line)
 
 
 def _globals_read(table: symtable.SymbolTable) -> Iterator[str]:

@@ -21,9 +21,32 @@ from xfkit.course.sources import Lab, notebook_bytes
 from xfkit.training.folders import write_files
 
 FORMGRADER = Path(nbgrader.__file__).parent / "server_extensions" / "formgrader"
-CONFIG = (
-    b"# nbgrader takes the folder in which Jupyter is started for the course.\nc = get_config()\n"
-)
+CONFIG = b"""
+# Added by xfkit. These two buttons would run the students' code unconfined, and replace their marks
+# and feedback. nbgrader makes its exporter before it touches a file.
+from nbconvert import Exporter
+
+
+class UseXfkitGrade(Exporter):
+    def __init__(self, **options):
+        raise SystemExit("Nothing was changed. Run `xfkit grade` for marks and feedback.")
+
+
+c = get_config()
+c.Autograde.exporter_class = c.GenerateFeedback.exporter_class = UseXfkitGrade
+"""
+UNMARKED = "not marked yet"
+EDITS = {  # to nbgrader's feedback page
+    "resources.nbgrader.score | float | round(2)": (
+        "(none if none in resources.marks.values() else resources.nbgrader.score) | mark"
+    ),
+    "cell.metadata.nbgrader.score | float | round(2)": (
+        "resources.marks[cell.metadata.nbgrader.grade_id] | mark"
+    ),
+    "{{ cell.metadata.nbgrader.comment | markdown2html | strip_files_prefix }}": (
+        '<span style="white-space: pre-wrap">{{ cell.metadata.nbgrader.comment | e }}</span>'
+    ),
+}
 
 
 class Book:
@@ -32,14 +55,21 @@ class Book:
     def __init__(self, root: Path, lab: Lab) -> None:
         self.root, self.lab, self.file = root, lab, f"{lab.name}.ipynb"
         self.url = f"sqlite:///{root.absolute() / 'gradebook.db'}"
-        if not (root / "nbgrader_config.py").exists():
-            write_files(root, {"nbgrader_config.py": CONFIG})
+        config = root / "nbgrader_config.py"
+        settings = config.read_bytes() if config.exists() else b""
+        if b"UseXfkitGrade" not in settings:
+            write_files(root, {config.name: settings + CONFIG})
         with _scripts_on_path(), Gradebook(self.url) as book:
             book.update_or_create_assignment(lab.name)
         handout = lab.convert(self._about(""))
         write_files(root / "source" / lab.name, {self.file: notebook_bytes(lab.source)})
         write_files(root / "release" / lab.name, {self.file: notebook_bytes(handout)})
+        page = (FORMGRADER / "templates/feedback/index.html.j2").read_text(encoding="utf-8")
+        for theirs, ours in EDITS.items():
+            page = page.replace(theirs, ours)
         self.exporter = HTMLExporter(
+            raw_template=page,
+            filters={"mark": lambda mark: UNMARKED if mark is None else round(float(mark), 2)},
             template_name="feedback",
             extra_template_basedirs=[str(FORMGRADER / "templates")],
             extra_template_paths=[str(FORMGRADER / "static/node_modules/bootstrap/dist/css")],
@@ -77,7 +107,8 @@ class Book:
     def feedback(self, key: str) -> str:
         """Write the student's page, and give its place in the folder."""
         notebook = nbformat.read(self.path("autograded", key), as_version=4)
-        page, _ = self.exporter.from_notebook_node(notebook, {"nbgrader": self._about(key)})
+        resources = {"nbgrader": self._about(key), "marks": self.marks(key)}
+        page, _ = self.exporter.from_notebook_node(notebook, resources)
         path = self.path("feedback", key).with_suffix(".html")
         write_files(path.parent, {path.name: page.encode()})
         return path.relative_to(self.root).as_posix()

@@ -19,22 +19,29 @@ from xfkit.course.submissions import Submission
 PICTURES = ("image/png", "image/jpeg")
 LONGEST_OUTPUT = 10_000  # characters
 ACTIVE = re.compile(r"<(?=[A-Za-z/!?])|\](?=:|\((?!data:image/(?:png|jpeg);))|\\(?=href)")
-ELSEWHERE = "*Nothing was written here, but the student has added cells that may hold it.*"
+REMARKS = re.compile(r"""#.*\w|(?s:"{3}.+?"{3}|'{3}.+?'{3})|["'](?:[^\s"']+ +){4}[^"'\n]+""")
+ELSEWHERE = "*Nothing was written here, but there are cells or comments that may hold it.*"
+NOT_GRADED = "# Another version was graded, and is shown as the answer.\n"
 
 
 def marked_copy(submission: Submission, faults: dict[int, str]) -> NotebookNode:
     """`faults` has what went wrong in each test cell, or "" if it passed."""
     notebook, theirs = copy.deepcopy(submission.lab.handout), submission.cells
-    added = _added(submission)
+    graded = {i: _graded_cells(submission, i) for i in submission.lab.cells("answer")}
+    added = _added(submission, graded)
     for i, cell in enumerate(notebook.cells):
         own = theirs[submission.places[i]] if i in submission.places else None
         if role(cell) == "essay":
             _write_essay(cell, own, added[i - 1], added[i])
         elif role(cell) == "test":
-            cell.outputs = [_result(faults[i])]
+            cell.outputs = [_result(faults[i], submission.slips_under(i, faults))]
+        elif graded.get(i):
+            cell.source = "\n\n".join(theirs[j].source for j in graded[i])
+            cell.outputs = [output for j in graded[i] for output in _outputs(theirs[j])]
         elif own and own.cell_type == cell.cell_type == "code":
             cell.source, cell.outputs = own.source, _outputs(own)
     stray = any(_is_prose(cell) for cells in added.values() for cell in cells)
+    stray |= any(_has_remarks(submission, cell) for cell in theirs if _is_code(cell))
     for i in submission.lab.cells("essay"):  # nbgrader would give a blank zero, unread
         blank = notebook.cells[i].source == submission.lab.handout.cells[i].source
         if blank and (stray or added[i - 1] or added[i]):
@@ -46,22 +53,54 @@ def marked_copy(submission: Submission, faults: dict[int, str]) -> NotebookNode:
     return notebook
 
 
-def _added(submission: Submission) -> dict[int, list[NotebookNode]]:
-    """What the student added, by the cell of the lab that it follows."""
-    template = submission.lab.handout.cells
+def _graded_cells(submission: Submission, place: int) -> list[int]:
+    """The student's cells that hold the version of an answer that was graded, and its patches."""
+    cells, names = set(), submission.lab.names(place)
+    for attempt in submission.graded.values():
+        if tested := names & submission.tested[attempt.place]:
+            renamed = any(dict(attempt.answers)[name] != name for name in tested)
+            for name in attempt.names if renamed else tested:
+                for each in reversed(submission.written[: attempt.until]):
+                    if name in each.binds | each.changes and not (renamed and each.imports):
+                        cells.add(each.cell)
+                    if name in each.binds and (name not in each.uses or "def " in each.source):
+                        break
+    return sorted(cells)
+
+
+def _added(submission: Submission, graded: dict[int, list[int]]) -> dict[int, list[NotebookNode]]:
+    """What the student wrote that has no cell in the lab, by the cell that it follows."""
+    template, shown = submission.lab.handout.cells, {j for each in graded.values() for j in each}
     added: dict[int, list[NotebookNode]] = {i: [] for i in range(-1, len(template))}
     stands_for, last = {j: i for i, j in submission.places.items()}, -1
+    defines = {each.cell for each in submission.written if each.binds & submission.names}
     for j, cell in enumerate(submission.cells):
         last = stands_for.get(j, last)
         ours, cell = template[last], copy.copy(cell)
-        if j in stands_for:
-            if role(ours) == "essay" or cell.cell_type == ours.cell_type == "code":
+        if j in shown or (j in stands_for and role(ours) == "essay"):
+            continue
+        if j in stands_for and _is_code(cell) and _is_code(ours):
+            displaced = role(ours) == "test" or graded.get(last)
+            if not (displaced and (j in defines or _has_remarks(submission, cell))):
                 continue
+        elif j in stands_for and not _is_code(ours):
             for line in sorted(ours.source.splitlines(), key=len, reverse=True):
                 cell.source = cell.source.replace(line, "", 1)  # leaves what was typed into it
+        cell.source = NOT_GRADED * (j in defines) + cell.source
         if cell.source.strip():
             added[last].append(cell)
     return added
+
+
+def _is_code(cell: NotebookNode) -> bool:
+    return cell.cell_type == "code"
+
+
+def _has_remarks(submission: Submission, cell: NotebookNode) -> bool:
+    """A comment, or a sentence in quotes, that is not the lab's own."""
+    lab = submission.lab
+    ours = "\n".join(each.source for each in (*lab.handout.cells, *lab.source.cells))
+    return any(remark not in ours for remark in REMARKS.findall(cell.source))
 
 
 def _is_prose(cell: NotebookNode) -> bool:
@@ -81,9 +120,12 @@ def _write_essay(
         essay.source = text
 
 
-def _result(fault: str) -> NotebookNode:
+def _result(fault: str, slips: list[str]) -> NotebookNode:
     if not fault:
-        return new_output("stream", text="Correct.\n")
+        hint = f" It uses {' and '.join(slips)}: mend that first. It costs nothing here." * bool(
+            slips
+        )
+        return new_output("stream", text=f"Correct.{hint}\n")
     return new_output("error", ename="WrongAnswer", evalue=fault, traceback=[fault])
 
 
@@ -113,7 +155,10 @@ def _outputs(cell: NotebookNode) -> list[NotebookNode]:
         if pictures := dict(_pictures(data)):
             kept.append(new_output("display_data", pictures))
         elif text and output.get("name") != "stderr":  # progress bars
-            kept.append(new_output("stream", text=text[:LONGEST_OUTPUT]))
+            rest = "\n[The rest is in the notebook that was handed in.]" * (
+                len(text) > LONGEST_OUTPUT
+            )
+            kept.append(new_output("stream", text=text[:LONGEST_OUTPUT] + rest))
     return kept
 
 

@@ -1,34 +1,27 @@
-"""Run a submission's tests in a process that is watched, and start another if one is stopped."""
+"""Run a submission's tests, each student in a sandbox of their own."""
 
 import contextlib
-import json
-import os
-import subprocess
+import re
+import secrets
+import shutil
 import sys
 import tempfile
 import threading
-import time
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Self
 
-import psutil
-
-from xfkit.course.submissions import Submission
+from xfkit.course import sandbox
+from xfkit.course.answers import needed
+from xfkit.course.process import Process, Stopped
+from xfkit.course.replaying import Replay
+from xfkit.course.submissions import Attempt, Submission
 from xfkit.errors import InputError
 
 WORKER = Path(__file__).with_name("worker.py")
-ENVIRONMENT = {
-    "NBGRADER_EXECUTION": "autograde",
-    "OMP_NUM_THREADS": "1",
-    "MPLBACKEND": "Agg",
-    "CUDA_VISIBLE_DEVICES": "",
-    "PYTHONDONTWRITEBYTECODE": "1",
-}
-PATIENCE = 4  # the limit is on the processor's time, so a busy machine is fair; this is for sleep
-START_SECONDS = 300
-TICK = 0.05
+START_SECONDS = 120
+SPARE_STARTS = 10  # for statements that stop the process, beside two for each test
 
 
 @dataclass(frozen=True)
@@ -36,10 +29,14 @@ class Runner:
     seconds: float  # for each test
     gigabytes: float
     unconfined: bool = False
-    hidden: Sequence[Path] = ()
+    hidden: Sequence[Path] = ()  # even if they lie among Python's own files
     stop: threading.Event = field(default_factory=threading.Event)
 
-    def __enter__(self) -> "Runner":
+    def __post_init__(self) -> None:
+        if not self.unconfined:
+            sandbox.check()
+
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -47,70 +44,106 @@ class Runner:
 
     def faults(self, submission: Submission) -> dict[int, str]:
         """For each of the lab's test cells, what went wrong, or "" if nothing did."""
-        lab = submission.lab
-        tests = [
-            submission.code[place]
-            | {"setup": [cell.source for i, cell in lab.cells("setup").items() if i < place]}
-            | {"test": test.source}
-            for place, test in lab.cells("test").items()
-        ]
-        found: list[str] = []
-        while len(found) < len(tests):
-            found += self._attempt(lab.path.parent, tests[len(found) :])
-        return dict(zip(lab.cells("test"), found, strict=True))
+        results = self._results(submission, submission.attempts)
+        faults = {place: results[place][1] for place in submission.attempts}
+        submission.graded = {place: attempt for place, (attempt, _) in results.items()}
+        for place in [place for place, fault in faults.items() if fault]:
+            if lent := submission.slips_under(place, faults):
+                # In a new sandbox, of which only "passed" is believed: it holds solutions.
+                attempt, fault = self._results(submission, [place], lent)[place]
+                if fault:
+                    faults[place] += f"\nMend {' and '.join(lent)} first, though that is not all."
+                else:
+                    submission.graded[place], faults[place] = attempt, ""
+        return faults
 
-    def _attempt(self, source_folder: Path, tests: list[dict[str, Any]]) -> list[str]:
-        """The results up to and including the test that ended the process, if one did."""
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            job, results = Path(folder, ".job"), Path(folder, ".results")
-            job.write_text(json.dumps([str(source_folder), tests]), encoding="utf-8")
-            results.touch()
-            quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-            command = [sys.executable, str(WORKER), str(job), str(results)]
-            process = psutil.Popen(command, cwd=folder, env=os.environ | ENVIRONMENT, **quiet)
+    def _results(
+        self, submission: Submission, places: Collection[int], lent: Collection[str] = ()
+    ) -> dict[int, tuple[Attempt, str]]:
+        replay, cause = Replay(submission, places, lent, self.seconds), ""
+        passwords = {place: secrets.token_hex() for place in places}
+        for _ in range(2 * len(places) + SPARE_STARTS):
             try:
-                cause = self._watch(process, results, len(tests))
-            finally:
-                for each in _family(process):
-                    with contextlib.suppress(psutil.Error):
-                        each.kill()
-                process.wait()
-            lines = _lines(results)
-        if not lines:
-            raise InputError(
-                "The lab's read-only cells did not run, so nobody can be graded. They must be "
-                "plain Python that runs by itself, and fit in the memory limit."
-            )
-        if "fault" in lines[0]:
-            raise InputError(f"The lab's read-only cells failed. {lines[0]['fault']}")
-        return [*lines[1:], cause][: len(tests)]
+                if replay.waiting():
+                    with self._started(submission, passwords, lent) as process:
+                        replay.play(process, passwords)
+            except Stopped as stop:
+                cause = str(stop)
+        return {each.place: (each, cause) for each in replay.waiting()} | replay.results
 
-    def _watch(self, process: psutil.Popen, results: Path, count: int) -> str:
-        done, since, spent = 0, time.monotonic(), 0.0
-        while process.poll() is None and done <= count:
-            if self.stop.wait(TICK):
-                raise InterruptedError
-            with contextlib.suppress(psutil.Error):
-                used = sum(process.cpu_times()[:2])
-                if (now := len(_lines(results))) > done:
-                    done, since, spent = now, time.monotonic(), used
-                if (
-                    sum(each.memory_info().rss for each in _family(process))
-                    > self.gigabytes * 2**30
-                ):
-                    return f"It was stopped for using over {self.gigabytes:g} GB of memory."
-                waited = time.monotonic() - since
-                late = used - spent > self.seconds or waited > PATIENCE * self.seconds
-                if late if done else waited > START_SECONDS:
-                    return f"It was stopped after {self.seconds:g} s. Is there an endless loop?"
-        return "It made Python crash or quit."
+    @contextlib.contextmanager
+    def _started(
+        self, submission: Submission, passwords: dict[int, str], lent: Collection[str]
+    ) -> Iterator[Process]:
+        lab, solutions = submission.lab, submission.solutions
+        setup, tests = lab.cells("setup"), lab.cells("test")
+        # Without the answers that are being tested, so that they cannot be had from what is lent.
+        tested = {name for place in passwords for name in submission.tested[place]}
+        end = max(lab.cells("answer"), default=0)
+        others = [
+            s for s in solutions if s.cell <= end and not (s.cell in tests or s.binds & tested)
+        ]
+        with contextlib.ExitStack() as stack:
+            folder, checks = _temporary(stack), _temporary(stack)
+            private = _copy_checks(submission, checks)
+            imported = {name for each in solutions for name in each.imports}
+            packages = sandbox.located({"xfkit", *imported} - private)
+            command = [sys.executable, "-P", str(WORKER)]
+            if not self.unconfined:
+                hidden = [*self.hidden, lab.path.parent, lab.path]
+                command = [*sandbox.prefix(folder, [checks, *packages], hidden), *command]
+            environment = sandbox.environment(folder, packages)
+            process = Process(command, folder, environment, self.gigabytes, self.stop)
+            stack.callback(process.close)
+            job = {
+                "checks": str(checks),
+                "guarded": ["xfkit", *private],
+                "setup": [cell.source for cell in setup.values()],
+                "imports": [s.source for s in solutions if s.imports and s.cell in tests],
+                "tests": {
+                    place: {"code": tests[place].source, "password": password}
+                    | {"setup": [cell.source for i, cell in setup.items() if i < place]}
+                    for place, password in passwords.items()
+                },
+                "lent": {
+                    name: [others[i].source for i in sorted(needed(others, [name], len(others)))]
+                    for name in lent
+                },
+            }
+            try:
+                error = process.ask(job, START_SECONDS)
+            except Stopped as stop:
+                error = str(stop)
+            if error:
+                raise InputError(
+                    f"The lab's read-only cells failed, so nobody can be graded. {error}\n"
+                    "They must run by themselves, without your files or the network."
+                )
+            yield process
 
 
-def _family(process: psutil.Popen) -> list[psutil.Process]:
-    with contextlib.suppress(psutil.Error):
-        return [*process.children(recursive=True), process]
-    return [process]
+def _temporary(stack: contextlib.ExitStack) -> Path:
+    folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    return Path(stack.enter_context(folder)).resolve()
 
 
-def _lines(results: Path) -> list[Any]:
-    return [json.loads(line) for line in results.read_bytes().split(b"\n")[:-1]]
+def _copy_checks(submission: Submission, folder: Path) -> set[str]:
+    """From beside the source, the modules that it imports and the files that those name."""
+    lab, modules = submission.lab, set()
+    texts = [cell.source for role in ("setup", "test") for cell in lab.cells(role).values()]
+    beside = [path for path in lab.path.parent.iterdir() if path.suffix != ".ipynb"]
+    for text in texts:  # which grows, as modules import others
+        imported = re.findall(r"\w+", " ".join(re.findall(r"^.*\bimport.*", text, re.M)))
+        for path in (path for path in beside if not (folder / path.name).exists()):
+            code = [path] if path.suffix == ".py" else []
+            code += path.glob("*.py") if path.name in imported else []
+            if path.stem in imported and code and path.stem != "xfkit":
+                modules.add(path.stem)
+                texts += [file.read_text(encoding="utf-8", errors="replace") for file in code]
+            elif not (path.is_file() and re.search(f"[\"']{re.escape(path.name)}[\"']", text)):
+                continue
+            if path.is_dir():
+                shutil.copytree(path, folder / path.name, ignore=shutil.ignore_patterns("*.ipynb"))
+            else:
+                shutil.copy(path, folder)
+    return modules

@@ -1,18 +1,22 @@
 """A student's notebook: read forgivingly, and lined up with the lab, with or without metadata."""
 
 import ast
+import builtins
 import contextlib
 import difflib
 import json
+import re
+from dataclasses import dataclass
 from typing import Any
 
 from nbformat import NotebookNode, from_dict
 
-from xfkit.course.answers import needed, statements
+from xfkit.course.answers import Statement, needed, parsed, statements
 from xfkit.course.sources import Lab, cell_id, role
 
 MOST_CELLS = 2000
 ALIKE = 0.6  # the share of its text that a cell must keep, to count as an edit of the lab's
+MARKUP = re.compile(r"\A#+ (?=def |class )|^```.*", re.M)  # a heading's, and a fence
 
 
 class Unusable(Exception):
@@ -49,26 +53,55 @@ def words(text: str) -> str:
     return " ".join(text.split())
 
 
+@dataclass(frozen=True)
+class Attempt:
+    """A run of one of the lab's test cells, after the first `until` of a student's statements."""
+
+    place: int
+    until: int
+    answers: tuple[tuple[str, str], ...]  # the test's name for each, and the student's expression
+    names: frozenset[str]  # in those expressions
+    needs: frozenset[int]  # statements
+    last: bool  # the two may be alike in all else
+
+
 class Submission:
-    """`places[i]` is the student's cell that stands for the lab's cell i, where there is one."""
+    """`places[i]` is the student's cell that stands for the lab's cell i, where there is one.
+
+    All parsing is done here: it is not safe in the threads that grade.
+    """
 
     def __init__(self, lab: Lab, content: bytes) -> None:
-        self.lab, self.cells = lab, read_cells(content)
+        self.lab, self.cells, self.names = lab, read_cells(content), lab.names()
+        self.notes: list[str] = []  # for the marker
+        self.solutions, handout = statements(lab.source.cells), statements(lab.handout.cells)
+        answers = lab.cells("answer")
+        blanks = {
+            s.source for s in handout if s.cell in answers and "NotImplementedError" in s.source
+        }
+        self._find_answers_in_text(blanks)
         everything = statements(self.cells)
-        stubs = statements([lab.handout.cells[i] for i in lab.cells("answer")])
-        blanks = {each.source for each in stubs if "NotImplementedError" in each.source}
         self.written = [each for each in everything if each.source not in blanks]
         title = words(lab.handout.cells[0].source)
         has_title = any(words(cell.source) == title for cell in self.cells)
-        if not (has_title or any(each.binds & lab.names() for each in everything)):
+        if not (has_title or any(each.binds & self.names for each in everything)):
             heading = next((c.source for c in self.cells if c.source.startswith("# ")), "")
             begins = f' (it begins "{heading.splitlines()[0][2:80]}")' if heading else ""
             raise Unusable(f"is not {lab.name}{begins}")
         self.places: dict[int, int] = {}
-        self.notes: list[str] = []  # for the marker
-        self._line_up()
-        # Not left to the grading threads: neither parsing nor hushing warnings is safe in them.
-        self.code = {place: self._code_for(place) for place in lab.cells("test")}
+        self._line_up(everything)
+        # The lab's own code is run only if an answer needs it, or might: by a magic or `import *`.
+        self.experiments = {
+            each.source
+            for each in (*self.solutions, *handout)
+            if each.cell not in answers and not re.match(r"get_ipython|from .* \*", each.source)
+        }
+        self.tested = {
+            place: self.names & {name for s in self.solutions if s.cell == place for name in s.uses}
+            for place in lab.cells("test")
+        }
+        self.attempts = {place: self._attempts(place) for place in self.tested}
+        self.graded = {place: first for place, (first, _) in self.attempts.items()}  # until run
 
     @property
     def student(self) -> str:
@@ -81,29 +114,77 @@ class Submission:
 
     @property
     def answered(self) -> int:
-        return len(self.lab.names() & {name for each in self.written for name in each.binds})
+        return len(self.names & {name for each in self.written for name in each.binds})
 
-    def _code_for(self, test: int) -> dict[str, Any]:
-        """The answers that one of the lab's test cells calls for, and the code that makes them.
+    def slips_under(self, test: int, faults: dict[int, str]) -> list[str]:
+        """The other answers that this one uses, and that fail their own tests.
 
-        They are taken as they stood when the student last ran that check.
+        Not a later one that is blank, or that uses this one: then neither would do any work.
         """
-        used = {name for each in statements([self.lab.source.cells[test]]) for name in each.uses}
-        names = sorted(used & self.lab.names())
-        until = next((self.places[i] for i in sorted(self.places) if i >= test), len(self.cells))
-        calls = {each.source for each in statements([self.lab.handout.cells[test]]) if each.uses}
-        until = max([until, *(each.cell for each in self.written if each.source in calls)])
-        return {"names": names, "code": [s.source for s in needed(self.written, names, until)]}
+        failed = {
+            name
+            for place, names in self.tested.items()
+            if faults[place]
+            and (place < test or (self.attempts[place][1].needs and not self._uses(place, test)))
+            for name in names
+            if name in self._uses(test, place)
+        }
+        return sorted(failed - self.tested[test])
 
-    def _line_up(self) -> None:
-        """By the surest sign first: an answer's name, the metadata, the text, a similar text."""
+    def _uses(self, test: int, other: int) -> set[str]:
+        needs = [self.written[i] for attempt in self.attempts[test] for i in attempt.needs]
+        return self.tested[other] & {name for each in needs for name in each.uses}
+
+    def _attempts(self, test: int) -> tuple[Attempt, Attempt]:
+        """Where the student last called its check, on whatever they gave it; and at the end."""
+        ours = [each for each in self.solutions if each.cell == test and each.uses]
+        checks = dict(s.call for s in ours if s.call[0] and not hasattr(builtins, s.call[0]))
+        cell = next((self.places[i] for i in sorted(self.places) if i >= test), len(self.cells))
+        until = sum(each.cell <= cell for each in self.written)
+        plain = {name: name for name in sorted(self.tested[test])}
+        given = dict(plain)
+        for i, each in enumerate(self.written):
+            if checks.get(each.call[0], "") in plain:
+                until, given[checks[each.call[0]]] = i, each.call[1]
+                self.experiments.add(each.source)
+            elif any(each.source == check.source and check.uses & {*plain} for check in ours):
+                until = i
+
+        def attempt(until: int, answers: dict[str, str], last: bool) -> Attempt:
+            names = frozenset(n for code in answers.values() for s in parsed(code) for n in s.uses)
+            needs = frozenset(needed(self.written, names, until))
+            return Attempt(test, until, tuple(answers.items()), names, needs, last)
+
+        renamed = not any(each.binds & {*plain} for each in self.written)
+        at_end = attempt(len(self.written), given if renamed else plain, last=True)
+        return attempt(until, given, last=False), at_end
+
+    def _find_answers_in_text(self, blanks: set[str]) -> None:
+        """One key turns a code cell into Markdown, or into a raw cell."""
+        made = {n for s in statements(self.cells) if s.source not in blanks for n in s.binds}
+        ours = {words(cell.source) for cell in self.lab.handout.cells}
+        ids = {cell_id(cell) for cell in self.lab.cells("answer").values()}
+        for cell in self.cells:
+            if cell.cell_type == "code" or words(cell.source) in ours:
+                continue
+            found = [s for s in parsed(MARKUP.sub("", cell.source)) if s.source not in blanks]
+            names = self.names & {name for each in found for name in each.binds}
+            where = f"A text cell has an answer to {', '.join(sorted(names))}"
+            if names - made and not found[0].broken:
+                cell.cell_type, cell.source = "code", MARKUP.sub("", cell.source)
+                self.notes.append(f"{where}. It was graded as code.")
+            elif names - made or (names and cell_id(cell) in ids):
+                self.notes.append(f"{where}, and was not graded. Look at it.")
+
+    def _line_up(self, everything: list[Statement]) -> None:
+        """By the surest sign first: the metadata, an answer's name, the text, a similar text."""
         template = self.lab.handout.cells
-        for i in self.lab.cells("answer"):
-            names = self.lab.names(i)
-            self._claim(i, [s.cell for s in reversed(self.written) if s.binds & names])
         for i, ours in enumerate(template):
             if cell_id(ours):
                 self._claim(i, [j for j, c in enumerate(self.cells) if cell_id(c) == cell_id(ours)])
+        for i in self.lab.cells("answer"):
+            names = self.lab.names(i)
+            self._claim(i, [each.cell for each in everything if each.binds & names])
         fixed = {i: cell for i, cell in enumerate(template) if role(cell) != "essay"}
         texts = [words(cell.source) for cell in self.cells]
         for i, ours in fixed.items():
