@@ -1,13 +1,19 @@
 #!/bin/sh
-# The site's tests need Chromium: one that is named or installed, else Debian's, else Playwright's.
+# The grader's tests need bubblewrap on Linux. The site's need Chromium: one that is named or
+# installed, else Debian's, else Playwright's.
 set -eu
+
+from_apt() {
+    [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null && apt-get update -qq &&
+        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$1"
+}
+
+if [ "$(uname)" = Linux ] && ! command -v bwrap >/dev/null && ! from_apt bubblewrap; then
+    echo "The grader's tests will fail until you install bubblewrap: sudo apt install bubblewrap" >&2
+fi
+
 [ -n "${CHROMIUM:-}" ] && exit 0
 for name in chromium chromium-browser google-chrome; do
     command -v "$name" >/dev/null && exit 0
 done
-if [ "$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release; then
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium
-else
-    "$1" -m playwright install chromium
-fi
+grep -qs '^ID=debian' /etc/os-release && from_apt chromium || "$1" -m playwright install chromium
