@@ -3,10 +3,12 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from xfkit import InputError
+import xfkit
+from xfkit import InputError, training
 from xfkit.data import Tokenizer
 from xfkit.data.bpe import WORD, learn_merges
 from xfkit.data.corpus import BUNDLED
@@ -47,6 +49,17 @@ def test_merges_equal_those_found_by_recounting(text):
 def test_a_trained_tokenizer_applies_its_merges_and_can_be_copied():
     tokenizer = copy.deepcopy(Tokenizer.train(["你好 你好 你好"], 300))
     assert len(tokenizer.encode(" 你好")) == 1
+
+
+@pytest.mark.parametrize("network", ["decoder", "encoder-decoder"])
+def test_a_sample_has_whole_characters_only(monkeypatch, network):
+    model = xfkit.build(network=network, width=8, depth=1, heads=1)
+    model.tokenizer = TOKENIZER
+    written = [1 + byte for byte in b"\x80" + "孩子们在玩".encode()[:-1]]
+    monkeypatch.setattr(
+        "xfkit.training.sampling.generate", lambda *_, **__: torch.tensor([[0, *written]])
+    )
+    assert training.sample(model, "", len(written)) == "孩子们在"
 
 
 def test_bad_input_is_named():

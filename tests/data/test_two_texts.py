@@ -12,7 +12,7 @@ from xfkit import InputError, data, training
 
 SMALL = {"network": "encoder-decoder", "width": 32, "depth": 1, "heads": 2, "seed": 0}
 WORDS = [("cat", "K AE T"), ("a", "AH"), ("tack", "T AE K"), ("acts", "AE K T S")]
-FEW = {"train": WORDS, "validation": WORDS}
+FEW = {"train": WORDS, "validation": [("at", "AE T")]}
 
 
 @pytest.mark.parametrize(("context", "hidden", "spans"), [(3, 1, 1), (64, 10, 3), (512, 77, 11)])
@@ -104,7 +104,7 @@ def test_exact_match_is_that_of_greedy_decoding(steps):
         task.decode(xfkit.generate(model, torch.tensor([task.encode(word)]), 6)[0]) == sounds
         for word, sounds in WORDS
     ]
-    assert training.accuracy(model, task, precision="float32") == sum(right) / 4
+    assert training.accuracy(model, task, "train", precision="float32") == sum(right) / 4
     assert all(right) == (steps == 60)
 
 

@@ -31,6 +31,7 @@ def test_an_encoder_learns_masked_tokens_and_cannot_just_copy_them(pretrained):
     assert pretrained.summary()["bits_per_byte"] > 0
 
 
+@pytest.mark.filterwarnings("ignore:Left out")
 def test_fine_tuning_learns_and_leaves_the_encoder_alone(pretrained):
     before = {name: value.clone() for name, value in pretrained.model.state_dict().items()}
     sentences = {"train": colours(400, 0), "validation": colours(50, 1), "test": colours(70, 2)}
@@ -44,11 +45,19 @@ def test_fine_tuning_learns_and_leaves_the_encoder_alone(pretrained):
 
 def test_memorising_is_warned_of_and_is_not_divergence(pretrained):
     taught = colours(12, 0)
-    sentences = {"train": taught, "validation": [(text, (y + 1) % 3) for text, y in taught]}
+    sentences = {"train": taught, "validation": [(f"{text} of", (y + 1) % 3) for text, y in taught]}
     with pytest.warns(xfkit.TrainingWarning, match="passes over its text 80 times"):
         tuned = training.fine_tune(pretrained.model, sentences, steps=60, learning_rate=0.02)
     assert tuned.history.val_loss[-1] > 2 * tuned.history.val_loss[0] + 1
     assert not tuned.history.diverged and tuned.val_accuracy == 0
+
+
+def test_the_result_counts_the_sentences_that_were_cut_short(pretrained):
+    rows = [(" the" * length, length % 2) for length in (3, 16, 17, 40, 15, 18)]
+    tuned = training.fine_tune(
+        pretrained.model, {"train": rows[:4], "validation": rows[4:]}, steps=1
+    )
+    assert tuned.cut_short == {"train": 2, "validation": 1}
 
 
 def test_an_encoders_run_resumes_as_an_encoder(tmp_path):

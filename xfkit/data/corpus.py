@@ -1,10 +1,12 @@
 """A corpus, bundled or the reader's own, as one memory-mapped row of token ids for each split."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import lzma
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -21,10 +23,11 @@ from xfkit.errors import InputError, check_choice, nearest
 
 BUNDLED = Path(__file__).parent / "bundled"
 CORPORA = ("prose", "code")
+BUNDLED_PREFIX = "bundled:"  # before such a name, whatever the current folder holds
 VOCAB_SIZE = 2048
 TOKEN_TYPE = np.dtype("<u2")
 BPE_SAMPLE = 2**21  # bytes of training text from which a new tokenizer is learned
-CACHE_VERSION = 1  # raise it when the same text would give other tokens
+CACHE_VERSION = 2  # raise it when the same text would give other tokens
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,7 @@ def read_documents(name: str) -> list[dict[str, str]]:
 
 
 def load_corpus(
-    data: str | os.PathLike[str] = "prose",
+    data: str | os.PathLike[str] = "bundled:prose",
     *,
     tokenizer: Tokenizer | None = None,
     vocab_size: int | None = None,
@@ -59,43 +62,31 @@ def load_corpus(
 ) -> Corpus:
     """Load "prose", "code", or a file or folder. It is tokenised once, into the cache folder.
 
+    "bundled:code" always means the bundled corpus, and "./code" your own.
     Without a `tokenizer`, your own text gets a new one of up to `vocab_size` tokens. `field` names
     the text in .jsonl and .csv files, and `encoding` is for files that are not Unicode.
     """
-    if vocab_size is not None and (tokenizer or data in CORPORA):
+    bundled = _bundled_name(data)
+    if vocab_size is not None and (tokenizer or bundled):
         raise InputError("vocab_size is fixed by this data's tokenizer. Leave it out.")
     if tokenizer and tokenizer.vocab_size > 2**16:
         raise InputError(
             f"This tokenizer has {tokenizer.vocab_size:,} tokens, and a corpus takes 65,536."
         )
-    if isinstance(data, str) and data in CORPORA:
-        return _bundled(data, tokenizer or Tokenizer.from_file(BUNDLED / "tokenizer.json"))
-    path = Path(data).expanduser()
-    if not str(data) or not path.exists():
-        raise InputError(
-            f"There is no file or folder {str(data)!r}.{nearest(str(data), CORPORA)} "
-            "Give a path, or a bundled corpus: prose or code."
-        )
-    size = VOCAB_SIZE if vocab_size is None else vocab_size
-    with tempfile.TemporaryFile(dir=cache_folder()) as scratch:
-        spool = Spool(scratch)
-        read_into(spool, path, field, encoding)
-        scratch.truncate(spool.size)
-        scratch.seek(0)
-        text = hashlib.file_digest(scratch, "sha256").digest() + spool.ends.tobytes()
-
-        def write(folder: Path) -> None:
-            chosen = tokenizer or Tokenizer.train(_sample(spool, split_parts(spool)), size)
-            parts = ((split, spool.read(start, end)) for split, start, end in split_parts(spool))
-            _write(folder, parts, chosen)
-
-        return _cached(
-            str(data), text + str(tokenizer.serialised if tokenizer else size).encode(), write
-        )
+    cache = cache_folder()
+    try:
+        if bundled:
+            return _bundled(bundled, tokenizer or Tokenizer.from_file(BUNDLED / "tokenizer.json"))
+        with tempfile.TemporaryFile(dir=cache) as scratch:
+            read_into(spool := Spool(scratch), Path(os.path.expanduser(data)), field, encoding)
+            name = f"./{data}" if str(data) in CORPORA else str(data)  # a run records it
+            return _own(name, spool, tokenizer, VOCAB_SIZE if vocab_size is None else vocab_size)
+    except OSError as error:  # one from the reader's own files is an InputError by now
+        raise _cannot_cache(cache, error) from error
 
 
 def open_corpus(folder: Path, name: str) -> Corpus:
-    """A corpus that has been tokenised into `folder`."""
+    """A corpus that has been tokenised into `folder`, if it is still as it was written."""
     try:
         index = json.loads((folder / "corpus.json").read_bytes())
         tokens: dict[str, np.ndarray] = {
@@ -105,20 +96,68 @@ def open_corpus(folder: Path, name: str) -> Corpus:
             for split in SPLITS
         }
         tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
+        if "checksum" in index:
+            intact = index.pop("checksum") == _checksum(folder, index)
+        else:  # xfkit 0.1.0 stored none
+            intact = all(_could_be_text(ids, tokenizer) for ids in tokens.values())
+        if not intact:
+            raise ValueError("The files have changed since they were written.")
         return Corpus(name, tokenizer, tokens, index["fingerprint"], folder)
-    except (OSError, ValueError, KeyError) as error:
-        raise InputError(f"The tokenised text in {folder} is missing or damaged.") from error
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"The tokenised text in {folder} is missing or damaged. Copy it again."
+        ) from error
 
 
 def cache_folder() -> Path:
-    """XFKIT_CACHE, or the user's cache folder, or failing that a temporary one."""
-    folder = Path(os.environ.get("XFKIT_CACHE") or platformdirs.user_cache_dir("xfkit"))
+    """XFKIT_CACHE; or else the user's cache folder, or failing that a temporary one."""
+    named = os.environ.get("XFKIT_CACHE")
+    folder = Path(named or platformdirs.user_cache_dir("xfkit"))
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return Path(tempfile.mkdtemp(prefix="xfkit-"))
+    except OSError as error:
+        if not named:
+            with contextlib.suppress(OSError):
+                return Path(_temporary_cache().name)
+        raise _cannot_cache(folder, error) from error
     return folder
+
+
+@functools.cache
+def _temporary_cache() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="xfkit-", ignore_cleanup_errors=True)
+
+
+def _cannot_cache(folder: Path, error: OSError) -> InputError:
+    return InputError(
+        f"Cannot write to the cache {folder}: {error.strerror}. "
+        "Make room there, or set XFKIT_CACHE to another folder."
+    )
+
+
+def _bundled_name(data: str | os.PathLike[str]) -> str | None:
+    """None if it means a path."""
+    if isinstance(data, str) and data.startswith(BUNDLED_PREFIX):
+        check_choice("corpus", name := data.removeprefix(BUNDLED_PREFIX), CORPORA)
+        return name
+    if isinstance(data, str) and data in CORPORA:
+        if os.path.exists(data):
+            raise InputError(
+                f"{data!r} means two things here. Write ./{data} for your own, "
+                f"or {BUNDLED_PREFIX}{data} for the corpus that comes with xfkit."
+            )
+        return data
+    try:
+        os.stat(os.path.expanduser(data))
+    except FileNotFoundError:
+        raise InputError(
+            f"There is no file or folder {str(data)!r}.{nearest(str(data), CORPORA)} "
+            "Give a path, or a bundled corpus: prose or code."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot read {data}: {error.strerror}.") from None
+    return None
 
 
 def _bundled(name: str, tokenizer: Tokenizer) -> Corpus:
@@ -127,6 +166,16 @@ def _bundled(name: str, tokenizer: Tokenizer) -> Corpus:
 
     text = (BUNDLED / f"{name}.jsonl.xz").read_bytes()
     return _cached(name, text + tokenizer.serialised.encode(), write)
+
+
+def _own(name: str, spool: Spool, tokenizer: Tokenizer | None, vocab_size: int) -> Corpus:
+    def write(folder: Path) -> None:
+        parts = split_parts(spool)
+        chosen = tokenizer or Tokenizer.train(_sample(spool, parts), vocab_size)
+        _write(folder, ((split, spool.read(start, end)) for split, start, end in parts), chosen)
+
+    tokens = tokenizer.serialised if tokenizer else str(vocab_size)
+    return _cached(name, spool.digest() + tokens.encode(), write)
 
 
 def _cached(name: str, source: bytes, write: Callable[[Path], None]) -> Corpus:
@@ -140,12 +189,24 @@ def _cached(name: str, source: bytes, write: Callable[[Path], None]) -> Corpus:
         try:
             folder.mkdir(exist_ok=True)
             write(folder)
-        except OSError as error:
+        except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
-            raise InputError(
-                f"Cannot write tokens to {folder}: {error.strerror}. Make room, or set XFKIT_CACHE."
-            ) from error
+            raise
         return open_corpus(folder, name)
+
+
+def _checksum(folder: Path, index: dict[str, object]) -> str:
+    digest = hashlib.sha256(json.dumps(index).encode())
+    digest.update((folder / "tokenizer.json").read_text(encoding="utf-8-sig").encode())
+    for split in SPLITS:
+        with (folder / f"{split}.bin").open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _could_be_text(ids: np.ndarray, tokenizer: Tokenizer) -> bool:
+    """A broken copy leaves zeros, and no text gives token 0 several times in a row."""
+    return ids.max(initial=0) < tokenizer.vocab_size and not re.search(b"\0{8}", ids.data)
 
 
 def _sample(spool: Spool, parts: Iterable[Part]) -> Iterator[str]:
@@ -174,5 +235,6 @@ def _write(folder: Path, parts: Iterable[tuple[str, Iterable[str]]], tokenizer: 
                 counts[split] += len(ids)
                 opening = []
     (folder / "tokenizer.json").write_bytes(tokenizer.serialised.encode())
-    index = {"tokens": counts, "fingerprint": digest.hexdigest()[:20]}
+    index: dict[str, object] = {"tokens": counts, "fingerprint": digest.hexdigest()[:20]}
+    index["checksum"] = _checksum(folder, index)
     (folder / "corpus.json").write_bytes(json.dumps(index).encode())

@@ -1,50 +1,45 @@
-"""Open a file as text in the right encoding, or refuse it: a wrong guess garbles it silently."""
+"""Open a file as text. Unicode shows itself, and chardet tells the other encodings apart."""
 
 import codecs
 import gzip
 import io
 import re
-from collections import Counter
+import sys
+import zlib
 from collections.abc import Iterator
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
 from xfkit.errors import InputError
 
 CHUNK = 2**16
-MARKS = {  # longest first: UTF-32's mark begins like UTF-16's
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
+EXPANSION = 100  # the most that a gzip may grow, past its first MiB. Text grows 3 to 10 times.
+MARKS = {  # UTF-32's first, since it begins like UTF-16's
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+    "utf-8-sig": (codecs.BOM_UTF8,),
 }
-CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-UTF8_CHARACTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|[\xe2-\xef][\x80-\xbf]{2}")
-# The letters beyond a-z of languages written in Windows-1252, and in code pages that resemble it.
-ALPHABETS = {
-    "cp1252": "àâæçéèêëîïôœùûüÿ äöüßé áéíñóúü áàâãçéêíóôõú àèéìòù åäöæøéšž áðéíóúýþæö àçèéíïòóúü",
-    "cp1250": "áčďéěíňóřšťúůýžäĺľôŕ ąćęłńóśźż áéíóöőúüű ăâîşţ čćđšž",
-    "cp1254": "çğıöşüâîû",
-    "cp1257": "ąčęėįšųūž āčēģīķļņšūž",
-}
-WESTERN_SIGNS = "‘’“”„«»‹›–—…•€£¥¢°©®™§¶¿¡×÷±½¼¾²³·´†‰ºªµ\xad"
+CURE = "Name its encoding with --encoding, or save it as UTF-8."
 
 
 def open_text(path: Path, encoding: str | None = None) -> TextIO:
     """The file as text, unzipped if need be, with every kind of line end read as "\\n".
 
-    `encoding` serves for a file that has no byte-order mark and is not UTF-8.
+    `encoding` replaces detection. Unicode files ignore it, so that a folder can hold both kinds.
     """
-    chosen = _detect(path, encoding)
-    return io.TextIOWrapper(_open_bytes(path), chosen)
-
-
-def check_encoding(name: str) -> None:
     try:
-        "a".encode(name)
-    except LookupError:
-        raise InputError(f"Unknown encoding {name!r}. Try utf-8, gb18030, big5, cp1251.") from None
+        "a".encode(encoding or "utf-8")
+    except (LookupError, UnicodeError):
+        raise InputError(f"Unknown encoding {encoding!r}. Try gb18030, big5, cp1251.") from None
+    try:
+        chosen = _encoding_of(path, encoding)
+        _check_decodes(path, chosen)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}.") from None
+    if not chosen.startswith("utf-8"):
+        print(f"Reading {path} as {chosen}.", file=sys.stderr)
+    return io.TextIOWrapper(_open_bytes(path), chosen)
 
 
 def _open_bytes(path: Path) -> BinaryIO:
@@ -54,104 +49,60 @@ def _open_bytes(path: Path) -> BinaryIO:
 
 
 def _chunks(path: Path) -> Iterator[bytes]:
+    most = 2**20 + EXPANSION * path.stat().st_size
     with _open_bytes(path) as file:
         while chunk := file.read(CHUNK):
+            if file.tell() > most:
+                raise InputError(
+                    f"{path} unzips to over {EXPANSION} times its size, which is the limit. "
+                    "If it really is text, unzip it first."
+                )
             yield chunk
 
 
-def _detect(path: Path, named: str | None) -> str:
+def _encoding_of(path: Path, named: str | None) -> str:
     head = next(_chunks(path), b"")
-    for mark, encoding in MARKS.items():
-        if head.startswith(mark):
+    for encoding, marks in MARKS.items():
+        if head.startswith(marks):
             return encoding
-    if head.startswith(b"%PDF") or not _is_text(head.decode("latin-1")):
-        for candidate in filter(None, (named, "utf-16-le", "utf-16-be")):
-            text = head.decode(candidate, errors="replace")
-            # Almost any bytes decode as UTF-16. In real UTF-16, the spaces come out as spaces.
-            gaps = text.count(" ") + text.count("\n")
-            spaced = candidate == named or gaps > (head.count(b" ") + head.count(b"\n")) / 2
-            if spaced and _is_text(text) and text.count("\ufffd") <= 1:
-                return candidate
-        raise InputError(
-            f"{path} is a binary file, or has zero bytes in it. Save it as UTF-8 text."
-        )
-
-    is_utf8, is_ascii = _scan(path)
-    if is_utf8 and not is_ascii:
-        return "utf-8"
+    # The only accent may be on the last line.
+    sample = b"".join(islice(dropwhile(lambda c: c.isascii(), _chunks(path)), 3)) or head
+    # UTF-16 with no mark, and ISO-2022, can be valid UTF-8 too.
+    if _is_utf8(sample, final=len(sample) < 3 * CHUNK) and not re.search(rb"\0|\x1b\$", sample):
+        return named if named and sample.isascii() else "utf-8"
     if named:
         return named
-    if is_utf8 and b"\x1b$" not in head:  # that escape opens ISO-2022, which is all ASCII bytes
-        return "utf-8"
-    words = _unusual_words(path)
-    if UTF8_CHARACTER.search(b" ".join(words)) and _share_in_utf8(words) > 0.3:
-        raise InputError(f"{path} is UTF-8 in part, with other bytes mixed in. Save it again.")
-    if words and _reads_as_western(words):
-        return "cp1252"
-    from charset_normalizer import from_bytes
+    accents = re.findall(rb"[\x80-\xff]+", sample)
+    if sum(map(_is_utf8, accents)) > len(accents) / 3:
+        return "utf-8"  # with stray bytes, whose line will be named. A code page would garble it.
 
-    likely = from_bytes(b" ".join(words) or head).best()
-    raise InputError(
-        f"{path} is not UTF-8, and its encoding cannot be told for sure"
-        f"{f' (it may be {likely.encoding})' if likely else ''}. "
-        "Name it with --encoding, such as gb18030, big5 or cp1252, or save it as UTF-8."
-    )
+    import chardet  # here, so that `import xfkit` stays light
+
+    # Colab ships 5.2, which misreads a third of the files that 7 reads.
+    if [int(part) for part in chardet.__version__.split(".")[:2]] < [7, 1]:
+        raise InputError(f"{path} is not UTF-8. {CURE} To detect it: pip install -U chardet")
+    if not (found := chardet.detect(sample, prefer_superset=True)["encoding"]):
+        raise InputError(f"{path} is a binary file. Give text, plain or gzipped.")
+    return codecs.lookup(found).name
 
 
-def _is_text(text: str) -> bool:
-    return "\0" not in text and len(CONTROL.findall(text)) <= len(text) / 50
+def _is_utf8(data: bytes, final: bool = True) -> bool:
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(data, final)
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
-def _scan(path: Path) -> tuple[bool, bool]:
-    """Is the whole file UTF-8? Is it ASCII? Its only accent may be on the last line."""
-    decoder, is_ascii = codecs.getincrementaldecoder("utf-8")(), True
+def _check_decodes(path: Path, encoding: str) -> None:
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
     try:
         for chunk in _chunks(path):
-            is_ascii &= decoder.decode(chunk).isascii()
+            if "\0" in (text := decoder.decode(chunk)):
+                raise InputError(f"{path} is a binary file, or has zero bytes in it. {CURE}")
+            line += text.count("\n")
         decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return False, False
-    return True, is_ascii
-
-
-def _unusual_words(path: Path, most: int = 5000) -> list[bytes]:
-    words: list[bytes] = []
-    for chunk in _chunks(path):
-        words += [word for word in chunk.split() if not word.isascii()]
-        if len(words) >= most or sum(map(len, words)) > CHUNK:
-            break
-    return words
-
-
-def _share_in_utf8(words: list[bytes]) -> float:
-    whole = [w for w in words if len(w.decode(errors="ignore").encode()) >= 0.9 * len(w)]
-    return sum(not w.decode(errors="ignore").isascii() for w in whole) / len(words)
-
-
-def _reads_as_western(words: list[bytes]) -> bool:
-    """Any bytes decode as Windows-1252. Do they then spell words, and no better in a neighbour?"""
-    odd = sum(not _is_western_word(word.decode("cp1252", errors="replace")) for word in words)
-    if odd > len(words) / 20:
-        return False
-    fit = {}
-    for encoding, alphabets in ALPHABETS.items():
-        text = b"".join(words).decode(encoding, errors="replace").lower()
-        letters = Counter(c for c in text if c.isalpha() and not c.isascii() and c not in "ºªµ")
-        best = max(sum(letters[c] for c in alphabet) for alphabet in alphabets.split())
-        fit[encoding] = best / letters.total() if letters else 1
-    return not any(share > max(0.98, fit["cp1252"] + 0.02) for share in fit.values())
-
-
-def _is_western_word(word: str) -> bool:
-    if any(not (c.isascii() or c.isalpha() or c.isspace() or c in WESTERN_SIGNS) for c in word):
-        return False
-    if re.search(
-        r"[A-Za-zÀ-ÖØ-öø-ÿ][£¥¢©®§¶¿¡±½¼¾²³ºª]+[A-Za-zÀ-ÖØ-öø-ÿ]|[£¥§¶±½¼¾²³ºª·]{2}", word
-    ):
-        return False
-    for letters in re.findall(r"[A-Za-zÀ-ÖØ-öø-ÿŒœŠšŽžŸƒˆ]+", word):
-        foreign = sum(not c.isascii() for c in letters)
-        usual_case = letters[1:] == letters[1:].lower() or letters.isupper()
-        if foreign and not (usual_case and (foreign < len(letters) or foreign == 1)):
-            return False
-    return not re.search(r"[À-ÖØ-öø-ÿ]{4}", word)
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object.count(b"\n", 0, error.start)
+        raise InputError(f"{path}, line {line}, is not valid {encoding}. {CURE}") from None

@@ -1,19 +1,19 @@
 """Read a file or a folder of the reader's own into one scratch file of clean UTF-8."""
 
+import hashlib
 import os
 import re
 import unicodedata
-import zlib
 from array import array
 from collections.abc import Iterable, Iterator
+from io import BufferedRandom
 from pathlib import Path
-from typing import IO, TextIO
+from typing import TextIO
 
-from xfkit.data.encodings import CHUNK, check_encoding, open_text
-from xfkit.data.records import json_texts, table_texts
+from xfkit.data.encodings import CHUNK, open_text
+from xfkit.data.records import FORMATS, record_texts
 from xfkit.errors import InputError, warn
 
-RECORDS = {".jsonl": json_texts, ".ndjson": json_texts, ".csv": table_texts, ".tsv": table_texts}
 PLAIN = re.compile(
     r"\.(txt|text|md|markdown|rst|tex|org|adoc|py|pyi|c|h|cc|cpp|hpp|cu|cs|java|kt|scala|go|rs|"
     r"swift|js|jsx|ts|tsx|rb|php|pl|lua|r|jl|m|hs|ml|lisp|clj|ex|erl|dart|f90|sh|sql|html|css)"
@@ -24,7 +24,7 @@ BLANK = " \t\n\x1a"  # the last is the end-of-file mark of old Windows tools
 class Spool:
     """Documents end to end in a scratch file, so that memory does not grow with the text."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: BufferedRandom) -> None:
         self.file = file
         self.ends = array("q")  # the offset after each document
 
@@ -50,6 +50,11 @@ class Spool:
         del self.ends[documents:]
         self.file.seek(self.size)
 
+    def digest(self) -> bytes:
+        self.file.truncate(self.size)
+        self.file.seek(0)
+        return hashlib.file_digest(self.file, "sha256").digest() + self.ends.tobytes()
+
     def spans(self) -> Iterator[tuple[int, int]]:
         start = 0
         for end in self.ends:
@@ -73,16 +78,13 @@ class Spool:
 
 def read_into(spool: Spool, path: Path, field: str | None, encoding: str | None) -> None:
     """Add the documents under `path`. What a folder holds besides is skipped, with a warning."""
-    if encoding:
-        check_encoding(encoding)
-    if not path.is_dir():
+    if not os.path.isdir(path):
         _read_file(spool, path, field, encoding)
         return
     problems, passed_over = [], []
     for file in _walk(path):
-        if file.name.startswith(".") or not (
-            file.is_file() and (_suffix(file) in RECORDS or PLAIN.fullmatch(_suffix(file)))
-        ):
+        readable = _suffix(file) in FORMATS or PLAIN.fullmatch(_suffix(file))
+        if file.name.startswith(".") or not readable or os.path.isdir(file):
             passed_over.append(file.relative_to(path).as_posix())
             continue
         before = len(spool.ends)
@@ -100,17 +102,21 @@ def read_into(spool: Spool, path: Path, field: str | None, encoding: str | None)
         warn(f"Skipped {len(problems[20:]):,} more files that could not be read.")
     if passed_over:
         names = ", ".join(passed_over[:20]) + (", ..." if passed_over[20:] else "")
-        warn(f"Skipped {len(passed_over):,} hidden, linked or of other types in {path}: {names}")
+        warn(f"Skipped {len(passed_over):,} hidden, locked, linked or non-text in {path}: {names}")
 
 
 def _walk(folder: Path) -> Iterator[Path]:
     """Everything in it, in one order on every system. Hidden and linked folders stay shut."""
-    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
-        shut = entry.name.startswith(".") or entry.is_symlink() or not os.access(entry, os.R_OK)
-        if entry.is_dir() and not shut:
-            yield from _walk(entry)
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from None
+    for entry in entries:
+        shut = entry.name.startswith(".") or not os.access(entry, os.R_OK | os.X_OK)
+        if not shut and entry.is_dir(follow_symlinks=False):
+            yield from _walk(Path(entry))
         else:
-            yield entry
+            yield Path(entry)
 
 
 def _suffix(path: Path) -> str:
@@ -118,33 +124,23 @@ def _suffix(path: Path) -> str:
 
 
 def _read_file(spool: Spool, path: Path, field: str | None, encoding: str | None) -> None:
-    if not path.is_file():
+    if os.path.exists(path) and not path.is_file():
         raise InputError(f"{path} is not a regular file. Save the text to one first.")
     before = len(spool.ends)
-    try:
-        with open_text(path, encoding) as file:
-            if reader := RECORDS.get(_suffix(path)):
-                for text in reader(file, str(path), field):
-                    spool.add([text])
-            else:
-                spool.add(_pieces(file, path))
-    except UnicodeError as error:
-        raise InputError(
-            f"{path} is not valid {getattr(error, 'encoding', encoding)} text. "
-            "Name its encoding with --encoding, or save it as UTF-8."
-        ) from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {error}.") from None
+    with open_text(path, encoding) as file:
+        if _suffix(path) in FORMATS:
+            for text in record_texts(file, str(path), _suffix(path), field):
+                spool.add([text])
+        else:
+            spool.add(_pieces(file))
     if len(spool.ends) == before:
         raise InputError(f"{path} is empty: it has no text.")
 
 
-def _pieces(file: TextIO, path: Path) -> Iterator[str]:
+def _pieces(file: TextIO) -> Iterator[str]:
     """Cut before the last few characters, where no accent is parted from its letter."""
     held = ""
     while chunk := file.read(CHUNK):
-        if "\0" in chunk:
-            raise InputError(f"{path} is a binary file in part. Save it as UTF-8 text.")
         text = unicodedata.normalize("NFC", held + chunk)
         yield text[:-8]
         held = text[-8:]

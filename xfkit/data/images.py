@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from xfkit.data.corpus import BUNDLED
-from xfkit.data.labelled import Example, Labelled
+from xfkit.data.labelled import Example, Labelled, kept_apart
 from xfkit.data.splits import SPLITS
 from xfkit.data.tasks import Batch
 from xfkit.errors import InputError, check_choice
@@ -49,6 +49,7 @@ class ImageClassification(Labelled):
             )
         examples = {split: _examples(split, pair) for split, pair in images.items()}
         area = examples["train"][0][0][0].numel()  # a budget of tokens buys fewer large images
+        examples = kept_apart(examples, lambda x: hash(x.detach().cpu().float().numpy().tobytes()))
         super().__init__(examples, max(1, area // PATCH_AREA), batch_size)
 
     def _joined(self, rows: Sequence[Example]) -> Batch:

@@ -1,7 +1,8 @@
 """Tasks whose examples each have one right answer: a class, or a sequence."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,31 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from xfkit.data.tasks import SCORED_AT_ONCE, Batch
-from xfkit.errors import InputError, check_choice, check_count
+from xfkit.errors import InputError, check_choice, check_count, warn
 
 Example = tuple[Any, Any]  # an input, and its answer
+
+
+def kept_apart(
+    splits: Mapping[str, Sequence[Example]], identity: Callable[[Any], Hashable]
+) -> dict[str, list[Example]]:
+    """An input that several splits have stays in the one that has kept least of itself so far."""
+    inputs = {split: [identity(row[0]) for row in rows] for split, rows in splits.items()}
+    counts = {split: Counter(keys) for split, keys in inputs.items()}
+    holders = Counter(key for count in counts.values() for key in count)
+    kept = {s: sum(holders[key] == 1 for key in keys) for s, keys in inputs.items()}
+    homes: dict[Hashable, str] = {}
+    for key in (key for key, count in holders.items() if count > 1):
+        having = (split for split in splits if key in counts[split])
+        homes[key] = home = min(having, key=lambda split: kept[split] / len(inputs[split]))
+        kept[home] += counts[home][key]
+    if homes:
+        lost = ", ".join(f"{len(inputs[s]) - kept[s]:,} from {s}" for s in splits)
+        warn(f"Left out examples that another split has too: {lost}.")
+    return {
+        s: [row for row, key in zip(rows, inputs[s], strict=True) if homes.get(key, s) == s]
+        for s, rows in splits.items()
+    }
 
 
 class Answered(ABC):
@@ -21,6 +44,9 @@ class Answered(ABC):
         self, examples: Mapping[str, Sequence[Example]], context: int, batch_size: int
     ) -> None:
         check_count("batch_size", batch_size)
+        for split, rows in examples.items():
+            if not rows:
+                raise InputError(f"The {split} split only repeats the others. Give it its own.")
         self.examples, self.context, self.batch_size = examples, context, batch_size
 
     def batch(self, seed: int, step: int) -> Batch:
@@ -61,12 +87,12 @@ class Labelled(Answered):
     def __init__(
         self, examples: Mapping[str, Sequence[Example]], context: int, batch_size: int
     ) -> None:
-        super().__init__(examples, context, batch_size)
         labels = {label for rows in examples.values() for _, label in rows}
         self.classes = len(labels)
         if self.classes < 2 or labels != set(range(self.classes)):
             found = ", ".join(map(str, sorted(labels)[:10]))
             raise InputError(f"Labels must be 0, 1 and so on, with none left out, not {found}.")
+        super().__init__(examples, context, batch_size)
         if unseen := labels - {label for _, label in examples["train"]}:
             raise InputError(
                 f"No training {self.noun} has the label {min(unseen)}. Shuffle before you split."

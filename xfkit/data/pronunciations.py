@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from xfkit.data.corpus import BUNDLED
-from xfkit.data.labelled import Answered, Example
+from xfkit.data.labelled import Answered, Example, kept_apart
 from xfkit.data.splits import SPLITS
 from xfkit.data.tasks import Batch, check_encoder_decoder, shifted
 from xfkit.errors import InputError, check_choice
@@ -48,7 +48,7 @@ class Pronunciation(Answered):
             split: [(self.encode(word), _phoneme_ids(sounds)) for word, sounds in rows]
             for split, rows in splits.items()
         }
-        super().__init__(examples, LONGEST, batch_size)
+        super().__init__(kept_apart(examples, tuple), LONGEST, batch_size)
 
     @staticmethod
     def encode(word: str) -> list[int]:

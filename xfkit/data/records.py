@@ -2,84 +2,67 @@
 
 import csv
 import json
-from collections.abc import Iterator
+import re
+import sys
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from xfkit.errors import InputError
+from xfkit.errors import InputError, warn
 
 USUAL_FIELDS = ("text", "content", "body", "document")
-LOOKAHEAD = 50  # records that are read before the field, header and delimiter are chosen
+LOOKAHEAD = 50  # records that are read before the field is chosen
 LONGEST_RECORD = 2**26  # characters: a record, unlike a plain file, is held in memory whole
+SEPARATORS = "\t;,|"
+NO_CELLS = re.compile(rf'(sep=)?[{SEPARATORS}"\s]*')  # "sep=;" is a hint to Excel
+QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
+SENTENCE = re.compile(r"( \S+){4}|.{40}|[\n。，]")  # rather than a heading
+SURROGATE = re.compile("[\ud800-\udfff]")  # half a character, which JSON can escape
+
+Records = Iterator[tuple[int, dict[str, Any]]]  # each with the line on which it starts
 
 
-def json_texts(file: TextIO, name: str, field: str | None) -> Iterator[str]:
-    records = _json_records(file, name)
-    first = list(islice(records, LOOKAHEAD))
-    if not first:
+def record_texts(file: TextIO, name: str, suffix: str, field: str | None) -> Iterator[str]:
+    """The text of each record. A warning names the lines whose text is missing or broken."""
+    records = FORMATS[suffix](file, name, field)
+    if not (first := list(islice(records, LOOKAHEAD))):
         return
-    columns: dict[str, list[str]] = {}
-    for _, record in first:
-        for key, value in record.items():
-            columns.setdefault(key, []).append(value if isinstance(value, str) else "")
-    chosen = _choose_field(columns, name, field)
-    for number, record in chain(first, records):
-        if chosen not in record:
-            raise InputError(f"{name}, line {number}, has no field {chosen!r}. Mend or remove it.")
-        if not isinstance(record[chosen], str | None):
-            raise InputError(
-                f"{name}, line {number}: {chosen!r} is not text. Name the text with --field."
-            )
-        yield record[chosen] or ""
-
-
-def table_texts(file: TextIO, name: str, field: str | None) -> Iterator[str]:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
-    lines = _lines(file, name)
-    head = list(islice(lines, LOOKAHEAD))
-    if head and head[0].lower().startswith("sep=") and len(head[0].rstrip("\n")) == 5:
-        delimiter, head[0] = head[0][4], "\n"  # Excel's own hint
-    else:
-        delimiter = max(",;\t|", key=lambda candidate: _delimiter_fit(head, candidate, field))
-    rows = _rows(chain(head, lines), delimiter, name)
-    first = list(islice(rows, LOOKAHEAD))
-    if not first:
-        return
-    top = _header_index([row for _, row in first], field)
-    header, first = first[top][1], first[top + 1 :]
-    columns = {key: [r[i] for _, r in first if i < len(r)] for i, key in enumerate(header)}
-    chosen = _choose_field(columns, name, field)
-    if header.count(chosen) > 1:
-        raise InputError(f"{name} has two columns named {chosen!r}. Rename one.")
-    index = header.index(chosen)
-    if field is None and len(chosen.split()) > 4:  # a sentence, not a name: there is no header
-        yield chosen
-    for number, row in chain(first, rows):
-        if len(header) == 1:
-            yield delimiter.join(row)
-        elif any(cell.strip() for cell in row[len(header) :]):
-            raise InputError(
-                f"{name}, line {number}, has {len(row)} cells under {len(header)} headings. "
-                f"Put text that contains {delimiter!r} in double quotes."
-            )
-        elif index < len(row) and row != header:  # files joined end to end repeat the header
-            yield row[index]
+    chosen = _choose_field([record for _, record in first], name, field)
+    skipped = []
+    for line, record in chain(first, records):
+        if not isinstance(text := record.get(chosen), str | None):
+            raise InputError(f"{name}, line {line}: {chosen!r} is not text. Name it with --field.")
+        if chosen not in record and FORMATS[suffix] is _json_records:
+            raise InputError(f"{name}, line {line}, has no field {chosen!r}. Mend or remove it.")
+        if chosen not in record or SURROGATE.search(text or ""):
+            skipped.append(line)
+        elif text:
+            yield text
+    if skipped:
+        lines = ", ".join(f"line {line}" for line in skipped[:10]) + ", ..." * (len(skipped) > 10)
+        warn(
+            f"Skipped {len(skipped):,} of the records in {name}, whose {chosen!r} is missing or "
+            f"has half a character: {lines}"
+        )
 
 
 def _lines(file: TextIO, name: str) -> Iterator[str]:
+    file.seek(0)
     while line := file.readline(LONGEST_RECORD):
         if len(line) == LONGEST_RECORD:
             raise InputError(f"{name} has a line of over {LONGEST_RECORD:,} characters. Split it.")
-        yield line
+        yield line.lstrip("\ufeff").rstrip("\x1a")  # files joined end to end keep their marks
 
 
-def _json_records(file: TextIO, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _json_records(file: TextIO, name: str, field: str | None) -> Records:
     for number, line in enumerate(_lines(file, name), start=1):
-        if not (line := line.strip().strip("\ufeff\x1a")):
+        if not line.strip():
             continue
         try:
             record = json.loads(line)
-        except (ValueError, RecursionError):
+        except RecursionError:
+            raise InputError(f"{name}, line {number}, is nested too deeply. Remove it.") from None
+        except ValueError:
             record = None
         if not isinstance(record, dict | str):
             raise InputError(
@@ -88,57 +71,110 @@ def _json_records(file: TextIO, name: str) -> Iterator[tuple[int, dict[str, Any]
         yield number, {"text": record} if isinstance(record, str) else record
 
 
-def _rows(lines: Iterator[str], delimiter: str, name: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        for row in reader:
-            if any(cell.strip(" \t\n\x1a") for cell in row):
-                yield reader.line_num, row
-    except csv.Error as error:
-        raise InputError(f"{name}, line {reader.line_num}: {error}. Check its quotes.") from None
+def _table_records(file: TextIO, name: str, field: str | None) -> Records:
+    top, headings = _headings(list(islice(_lines(file, name), LOOKAHEAD)), field)
+    if top:
+        print(f"Reading {name} from its headings on line {top + 1}.", file=sys.stderr)
+    separator = max(SEPARATORS, key=QUOTED.sub("", headings).count)
+    if separator not in headings and not name.lower().endswith((".tsv", ".tsv.gz")):
+        separator = "\0"  # one column, whose commas are text
 
+    def lines() -> Iterator[str]:
+        return islice(_lines(file, name), top, None)
 
-def _key(name: str) -> str:
-    return name.strip().casefold()
-
-
-def _names_the_text(row: list[str], field: str | None) -> bool:
-    return any(_key(cell) in ([_key(field)] if field else USUAL_FIELDS) for cell in row)
-
-
-def _delimiter_fit(head: list[str], delimiter: str, field: str | None) -> tuple[bool, float]:
-    """Best is a delimiter that reveals the text's heading, then one that gives even rows."""
-    rows = [row for row in csv.reader(head, delimiter=delimiter, skipinitialspace=True) if row]
-    widths = [len(row) for row in rows if len(row) > 1]
-    evenness = max(map(widths.count, widths), default=0) / max(1, len(rows))
-    return any(_names_the_text(row, field) for row in rows[:10]), evenness
-
-
-def _header_index(rows: list[list[str]], field: str | None) -> int:
-    """Skip titles: the header names the text or, failing that, is the first full row."""
-    for index, row in enumerate(rows[:10]):
-        if _names_the_text(row, field):
-            return index
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    usual = max(filled, key=filled.count)
-    return next(
-        index for index, count in enumerate(filled) if count >= max(min(usual, 2), usual - 1)
+    # Tab-separated text often has no quoting. Where every line is a whole row, quotes are text.
+    tabs = headings.count("\t")
+    bare = separator == "\t" and all(s.count("\t") == tabs for s in lines() if s.strip())
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
+    quoting: Any = csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL
+    rows = csv.reader(
+        lines(), delimiter=separator, quoting=quoting, skipinitialspace=not bare, strict=True
     )
+    header: list[str] = []
+    line = top + 1
+    try:
+        for row in rows:
+            row = list(map(_unquoted, row)) if bare else row
+            if separator == "\t" and any("\t" in cell and "\n" in cell for cell in row):
+                raise csv.Error("a quoted cell takes in other rows")
+            if not header:
+                header = _checked_header(row, name, field)
+            elif any(map(str.strip, row[len(header) :])):
+                raise InputError(
+                    f"{name}, line {line}, has {len(row)} cells under {len(header)} headings. "
+                    f"Put text that contains {separator!r} in double quotes."
+                )
+            elif any(map(str.strip, row)) and row != header:  # joined files repeat the header
+                yield line, dict(zip(header, row, strict=False))
+            line = top + rows.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{name}, line {line}: {error}. Check its quotes: a cell that opens with one must "
+            "close with one, and those inside it are doubled."
+        ) from None
 
 
-def _choose_field(columns: dict[str, list[str]], name: str, field: str | None) -> str:
+def _headings(lines: list[str], field: str | None) -> tuple[int, str]:
+    """The first line; or the one that names the text, if only titles of one cell are above it."""
+    filled = [(at, line) for at, line in enumerate(lines) if not NO_CELLS.fullmatch(line)]
+    for at, line in filled[:10]:
+        cells = [cell.strip(' "\n') for cell in re.split(f"[{SEPARATORS}]", line)]
+        if _named(cells, field) is not None:
+            return at, line
+        if sum(map(bool, cells)) > 1:
+            break
+    return filled[0] if filled else (len(lines), "")
+
+
+def _checked_header(row: list[str], name: str, field: str | None) -> list[str]:
+    named = _named(row, field)
+    if named is None and (not any(row[1:]) or (not field and any(map(SENTENCE.search, row)))):
+        raise InputError(
+            f"{name} starts with {max(row, key=len)[:40]!r}, which may be a heading, a title or "
+            "text. Start it with the columns' headings, and name the text's with --field."
+        )
+    for heading in filter(None, [named] if named else row):
+        if row.count(heading) > 1:
+            raise InputError(f"{name} has two columns named {heading!r}. Rename one.")
+    return row
+
+
+def _unquoted(cell: str) -> str:
+    return whole[1].replace('""', '"') if (whole := QUOTED.fullmatch(cell)) else cell
+
+
+def _named(keys: list[str], field: str | None) -> str | None:
+    """The key that is `field` or, with none given, a usual name for text."""
+    wanted = [field.strip().casefold()] if field else USUAL_FIELDS
+    return next((key for each in wanted for key in keys if key.strip().casefold() == each), None)
+
+
+def _choose_field(records: list[dict[str, Any]], name: str, field: str | None) -> str:
     """The named field; or one with a usual name; or one that is by far the longest."""
-    for wanted in [field] if field else USUAL_FIELDS:
-        for key in columns:
-            if _key(key) == _key(wanted):
-                return key
-    if not field:
-        # Dates and identifiers can be long too, but are mostly not letters.
-        size = {key: sum(c.isalpha() for t in texts for c in t) for key, texts in columns.items()}
-        longest = max(size, key=size.__getitem__, default="")
-        rest = sum(size.values()) - size.get(longest, 0)
-        if size and size[longest] > max(3 * rest, 15 * len(columns[longest])):
-            return longest
+    # Dates and identifiers can be long too, but are mostly not letters.
+    letters = {key: 0 for record in records for key in record}
+    for key, value in chain.from_iterable(record.items() for record in records):
+        letters[key] += sum(map(str.isalpha, value)) if isinstance(value, str) else 0
+    named, longest = _named(list(letters), field), max(letters, key=letters.__getitem__, default="")
+    most, least = letters.get(longest, 0), 15 * len(records)  # under which it may be a label
+    stands_out = most > max(3 * (sum(letters.values()) - most), least)
+    if named is not None and (field or not stands_out or letters[named] > least):
+        return named
+    if named is None and stands_out and not field:
+        if not longest:
+            raise InputError(f"The text in {name} has no heading. Put one row of headings first.")
+        print(f"Reading the field {longest!r} of {name}.", file=sys.stderr)
+        return longest
     problem = f"has no field {field!r}" if field else "has no field that is clearly the text"
-    listed = ", ".join(repr(key[:30]) for key in islice(columns, 12))
+    if named is not None:
+        problem = f"has a field {named!r}, but far more text in {longest!r}"
+    listed = ", ".join(repr(key[:30]) for key in islice(letters, 12))
     raise InputError(f"{name} {problem}. Name one of {listed} with --field.")
+
+
+FORMATS: dict[str, Callable[[TextIO, str, str | None], Records]] = {
+    ".jsonl": _json_records,
+    ".ndjson": _json_records,
+    ".csv": _table_records,
+    ".tsv": _table_records,
+}

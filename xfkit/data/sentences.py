@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 
@@ -10,7 +11,7 @@ import torch
 from torch import nn
 
 from xfkit.data.corpus import BUNDLED
-from xfkit.data.labelled import Example, Labelled
+from xfkit.data.labelled import Example, Labelled, kept_apart
 from xfkit.data.splits import SPLITS
 from xfkit.data.tasks import Batch
 from xfkit.data.tokenizer import Tokenizer
@@ -31,7 +32,7 @@ def load_sentences(name: str) -> dict[str, list[tuple[str, int]]]:
 class Classification(Labelled):
     """Predict each sentence's class. A batch is ids, `keep` and labels, padded on the right.
 
-    A sentence loses the tokens past `context`.
+    A sentence loses the tokens past `context`. `cut_short` counts those that do, in each split.
     """
 
     noun, cure = "sentence", "Make it a classifier with xfkit.add_classifier(model, {})."
@@ -40,11 +41,12 @@ class Classification(Labelled):
         self, sentences: Sentences, tokenizer: Tokenizer, context: int, batch_size: int
     ) -> None:
         check_count("context", context)
-        examples = {
+        examples, self.cut_short = {}, {}
+        for split, rows in kept_apart(_checked(sentences), _wording).items():
             # After a space, the first word has the tokens that it has inside a text.
-            split: [(tokenizer.encode(f" {text.strip()}")[:context], int(y)) for text, y in rows]
-            for split, rows in _checked(sentences).items()
-        }
+            whole = [(tokenizer.encode(f" {text.strip()}"), int(label)) for text, label in rows]
+            examples[split] = [(ids[:context], label) for ids, label in whole]
+            self.cut_short[split] = sum(len(ids) > context for ids, _ in whole)
         super().__init__(examples, context, batch_size)
 
     def _joined(self, rows: Sequence[Example]) -> Batch:
@@ -52,6 +54,10 @@ class Classification(Labelled):
         ids = nn.utils.rnn.pad_sequence([torch.tensor(ids) for ids, _ in rows], batch_first=True)
         keep = torch.arange(ids.shape[1]) < lengths[:, None]
         return ids, keep, torch.tensor([label for _, label in rows])
+
+
+def _wording(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def _checked(given: Sentences) -> dict[str, list[tuple[str, int]]]:

@@ -49,7 +49,8 @@ class TextTask(ABC):
             if len(ids) <= self.context:
                 raise InputError(
                     f"{self.corpus.name} has too little text for a context of {self.context:,}: "
-                    f"its {split} split has {len(ids):,} tokens. Add text, or shorten the context."
+                    f"its {split} split has {len(ids):,} tokens. "
+                    "Add text that is no repeat of what it has, or shorten the context."
                 )
 
     def batch(self, seed: int, step: int) -> Batch:

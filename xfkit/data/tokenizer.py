@@ -110,11 +110,14 @@ class Tokenizer:
         ids = self._encoder.encode(text).ids
         return ids[:-1] if self._spaces_words and not whole and ids[-1:] == [self.boundary] else ids
 
-    def decode(self, ids: Iterable[int]) -> str:
-        """The text of `ids`. A boundary reads as a line break, half a character as U+FFFD."""
+    def decode(self, ids: Iterable[int], errors: str = "replace") -> str:
+        """The text of `ids`. A boundary reads as a line break.
+
+        Part of a character reads as U+FFFD or, with errors="ignore", as nothing.
+        """
         ids = [int(token) for token in ids]
         for token in ids:
             if not 0 <= token < self.vocab_size:
                 raise InputError(f"Token id {token} is outside 0 to {self.vocab_size - 1}.")
-        text = b"".join(self.pieces[token] for token in ids).decode(errors="replace")
+        text = b"".join(self.pieces[token] for token in ids).decode(errors=errors)
         return text.removeprefix(" ") if self._spaces_words else text

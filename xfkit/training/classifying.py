@@ -25,6 +25,7 @@ class FineTuned:
     task: Classification = field(repr=False)
     history: History = field(repr=False)
     val_accuracy: float  # NaN if the run diverged
+    cut_short: dict[str, int]  # how many sentences of each split were longer than the context
 
 
 def fine_tuning_steps(pretraining_steps: int) -> int:
@@ -74,7 +75,7 @@ def fine_tune(
         time_limit=time_limit,
     )
     score = math.nan if history.diverged else accuracy(classifier, task, precision=precision)
-    return FineTuned(classifier, task, history, score)
+    return FineTuned(classifier, task, history, score, task.cut_short)
 
 
 def accuracy(

@@ -48,8 +48,8 @@ def sample(
     # A published model's table may have spare rows, which spell nothing.
     new = [t for t in written[len(written) - new_tokens :] if t < tokenizer.vocab_size]
     if not answers:
-        return prompt + tokenizer.decode(new)
+        return prompt + tokenizer.decode(new, errors="ignore")  # whole characters only
     answer = itertools.takewhile(lambda token: token != tokenizer.boundary, new)
     spelling = {token: name for name, token in gaps.items()}
     runs = itertools.groupby(answer, spelling.get)
-    return "".join(gap or tokenizer.decode(tokens) for gap, tokens in runs)
+    return "".join(gap or tokenizer.decode(tokens, errors="ignore") for gap, tokens in runs)
