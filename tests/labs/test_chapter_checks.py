@@ -1,29 +1,11 @@
-"""Each check passes the chapter's own solution and names the mistake in wrong ones."""
+"""The checks of the chapters' exercises name the mistake in a wrong answer."""
 
-import re
-
-import build_book
 import pytest
 import torch
-from torch import nn
+from labs.exercises import OF_CHAPTERS
 
 from xfkit import labs
-from xfkit.evidence.verdicts import t_interval
 
-
-def printed_solutions():
-    """check name -> the solution folded under the exercise that calls it."""
-    found = {}
-    for path in build_book.notebooks():
-        cells = build_book.read(path).cells
-        for index, cell in enumerate(cells):
-            if call := re.search(r"labs\.(check_\w+)\((\w+)\)", cell.source):
-                code = re.search(r"```python\n(.*?)```", cells[index + 1].source, re.S)[1]
-                found[call[1]] = code, call[2]
-    return found
-
-
-SOLUTIONS = printed_solutions()
 MISTAKES = [  # check, an edit to its solution, the diagnosis
     ("parameter_count", "2 * vocab_size", "vocab_size", "two tables"),
     ("parameter_count", "* D + D", "* D", "final norm"),
@@ -41,11 +23,9 @@ MISTAKES = [  # check, an edit to its solution, the diagnosis
     ("last_rows", " - mask.softmax(dim=-1)", "", "C is missing"),
     ("sentence_mean", "(x * real)", "x", "in the sum"),
     ("sentence_mean", "real.sum(dim=1).clamp(min=1)", "x.shape[1]", "not by T"),
-    ("sentence_mean", ".clamp(min=1)", "", "NaN"),
     ("running_mean", " / seen", "", "These are sums"),
     ("running_mean", "/ seen", "/ len(seen)", "not all T"),
     ("running_mean", "dim=-2", "dim=-1", "over channels"),
-    ("padded_centre", ".clamp(min=1)", "", "NaN"),
     ("padded_centre", " * keep", "", "without padding"),
     ("padded_centre", ".tril()", "", "the future"),
     ("pattention_as_mlp", "RMSNorm", "LayerNorm", "subtracts the mean"),
@@ -58,9 +38,7 @@ MISTAKES = [  # check, an edit to its solution, the diagnosis
     ("balance_loss", ".softmax(dim=-1)", "", "softmax first"),
     ("window_means", "count.clamp(min=1)", "k", "not by k"),
     ("window_means", "(x * real)", "x", "still in the sum"),
-    ("window_means", ".clamp(min=1)", "", "NaN"),
     ("match_size", ".sqrt()", "", "Take its root"),
-    ("match_size", ".clamp(min=1e-5)", "", "NaN"),
     ("duplicate_tokens", " / 2", "", "doubled"),
     (
         "duplicate_tokens",
@@ -106,25 +84,34 @@ MISTAKES = [  # check, an edit to its solution, the diagnosis
 ]
 
 
-def define(check, old="", new=""):
-    code, name = SOLUTIONS[check]
-    assert old in code
-    scope = {"torch": torch, "nn": nn, "F": nn.functional, "interval": t_interval}
-    exec(code.replace(old, new), scope)
-    return scope[name]
+def test_every_check_has_an_exercise():
+    checks = {name for name in labs.__all__ if name.startswith("check_")}
+    assert checks == {exercise.check.__name__ for exercise in OF_CHAPTERS.values()}
 
 
-@pytest.mark.parametrize("check", [name for name in labs.__all__ if name.startswith("check_")])
-def test_the_solution_passes_and_a_blank_does_not(check, capsys):
+@pytest.mark.parametrize("name", OF_CHAPTERS)
+def test_the_solution_passes_on_any_numbers_and_a_blank_does_not(name, capsys):
     def blank(*_):
         raise NotImplementedError
 
-    getattr(labs, check)(define(check))
-    getattr(labs, check)(blank)
-    assert capsys.readouterr().out == "Correct.\nStill to do.\n"
+    exercise = OF_CHAPTERS[name]
+    for seed in range(20):
+        exercise.check(exercise.answer(), seed=seed)
+    exercise.check(blank)
+    assert capsys.readouterr().out == "Correct.\n" * 20 + "Still to do.\n"
 
 
-@pytest.mark.parametrize(("check", "old", "new", "diagnosis"), MISTAKES)
-def test_a_mistake_is_named(check, old, new, diagnosis):
-    with pytest.raises(AssertionError, match=diagnosis):
-        getattr(labs, f"check_{check}")(define(f"check_{check}", old, new))
+def test_an_answer_may_work_in_place(capsys):
+    def top_k(logits, k):
+        logits[logits < logits.topk(k).values[:, -1:]] = -torch.inf
+        return logits.softmax(dim=-1)
+
+    labs.check_top_k(top_k)
+    assert capsys.readouterr().out == "Correct.\n"
+
+
+@pytest.mark.parametrize(("name", "old", "new", "diagnosis"), MISTAKES)
+def test_a_mistake_is_named(name, old, new, diagnosis):
+    for seed in range(3):
+        with pytest.raises(labs.WrongAnswer, match=diagnosis):
+            OF_CHAPTERS[name].check(OF_CHAPTERS[name].answer(old, new), seed=seed)

@@ -3,25 +3,26 @@
 import torch
 from torch import Tensor
 
-from xfkit.labs.checking import Answer, call, check, compare, random
+from xfkit.labs.checking import Answer
+from xfkit.labs.stages import call, compare, on_shapes, random
 
 
-@check
-def check_read_copies(answer: Answer) -> None:
+@on_shapes
+def check_read_copies(answer: Answer, K: int, outputs: int, D: int) -> None:
     """answer(weight, K)"""
-    weight = random(5, 4)
+    weight = random(outputs, D)
     mistakes = {
-        "Each copy gives the whole answer, so their sum is K times too large.": weight.repeat(1, 3),
-        "The copies lie end to end, not interleaved.": weight.repeat_interleave(3, dim=1) / 3,
+        "Each copy gives the whole answer, so their sum is K times too large.": weight.repeat(1, K),
+        "The copies lie end to end, not interleaved.": weight.repeat_interleave(K, dim=1) / K,
     }
-    compare(call(answer, weight, 3), weight.repeat(1, 3) / 3, mistakes)
+    compare(call(answer, weight, K), weight.repeat(1, K) / K, mistakes)
 
 
-@check
-def check_match_size(answer: Answer) -> None:
+@on_shapes
+def check_match_size(answer: Answer, B: int, T: int, D: int) -> None:
     """answer(new, reference)"""
-    new, reference = random(2, 3, 5), 4 * random(2, 3, 5)
-    new[0, 0] = 0
+    new, reference = random(B, T, D), 4 * random(B, T, D)
+    new[0, 0], new[1, 1] = 0, 1e-3 * new[1, 1]  # both are below the floor
 
     def ratio(*axes: int) -> Tensor:
         wanted, found = (x.square().mean(axes, keepdim=True) for x in (reference, new))
@@ -34,28 +35,29 @@ def check_match_size(answer: Answer) -> None:
     compare(call(answer, new, reference), new * ratio(2).sqrt(), mistakes)
 
 
-@check
-def check_balance_loss(answer: Answer) -> None:
+@on_shapes
+def check_balance_loss(answer: Answer, n: int, tokens: int) -> None:
     """answer(scores)"""
-    scores = random(9, 4) - torch.tensor([0, 0, 0, 9])  # nobody chooses the last
+    scores = random(tokens, n) - 9 * (torch.arange(n) == n - 1)  # nobody chooses the last
     load = (scores == scores.amax(dim=1, keepdim=True)).double().mean(dim=0)
     product = load @ scores.softmax(dim=1).mean(dim=0)
     mistakes = {
         "Multiply by the number of experts.": product,
-        "f is a share of the tokens, not a count.": 4 * 9 * product,
-        "These are scores. Take each token's softmax first.": 4 * load @ scores.mean(dim=0),
+        "f is a share of the tokens, not a count.": n * tokens * product,
+        "These are scores. Take each token's softmax first.": n * load @ scores.mean(dim=0),
     }
-    compare(call(answer, scores), 4 * product, mistakes)
+    compare(call(answer, scores), n * product, mistakes)
 
 
-@check
-def check_window_means(answer: Answer) -> None:
+@on_shapes
+def check_window_means(answer: Answer, k: int, B: int, count: int, D: int) -> None:
     """answer(x, keep, k)"""
-    x, keep = random(2, 12, 5), torch.arange(12) < torch.tensor([[12], [5]])
-    windows, real = x.view(2, 4, 3, 5), keep.view(2, 4, 3, 1)
+    x, lengths = random(B, count * k, D), torch.tensor([count * k, *range(k + 1, k + B)])
+    keep = torch.arange(count * k) < lengths[:, None]
+    windows, real = x.view(B, count, k, D), keep.view(B, count, k, 1)
     totals, counts = (windows * real).sum(dim=2), real.sum(dim=2).clamp(min=1)
     mistakes = {
-        "Divide by the number of real tokens, not by k.": totals / 3,
+        "Divide by the number of real tokens, not by k.": totals / k,
         "The padding is still in the sum.": windows.sum(dim=2) / counts,
     }
-    compare(call(answer, x, keep, 3), totals / counts, mistakes)
+    compare(call(answer, x, keep, k), totals / counts, mistakes)

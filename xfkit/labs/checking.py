@@ -1,17 +1,22 @@
-"""What every exercise's check shares: seeded inputs, and feedback that names the likely mistake."""
+"""Run a check on a student's answer, and say what is left to do."""
 
+import contextlib
 import functools
+import inspect
+import io
 import os
+import sys
 import textwrap
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from xfkit.models.parts import seeded
 
 Answer = Callable[..., Any]
+Scope = dict[str, Any]
+_CHECKS: dict[str, dict[str, "Check"]] = {}  # by module and name
 
 
 class WrongAnswer(AssertionError):
@@ -21,27 +26,80 @@ class WrongAnswer(AssertionError):
         return [f"Not yet. {self}"]
 
 
+def require(condition: Any, diagnosis: str) -> None:
+    if not condition:
+        raise WrongAnswer(diagnosis)
+
+
 class Check:
     """Passes, raises WrongAnswer, or says that the exercise is still blank."""
 
-    __name__: str
-
     def __init__(self, test: Callable[[Answer], None]) -> None:
+        self.__name__ = "check"
         functools.update_wrapper(self, test)
-        self.test, self.passed = test, False
+        self.test, self.exercise = test, self.__name__.removeprefix("check_")
+        self.graded_name = ""  # if a lab prescribes what its answer is called
+        self.scope, self.name, self.seed = Scope(), "", 0  # of the last call
+        _CHECKS.setdefault(self.__module__, {})[self.exercise] = self
 
     def __call__(self, answer: Answer, *, seed: int = 0) -> None:
-        self.passed = False
+        scope, own = sys._getframe(1).f_globals, getattr(answer, "__name__", "")
+        names = [name for name, value in scope.items() if value is answer and name[:1] != "_"]
+        self.name = own if own in names else next(iter(names), "")
+        self.scope, self.seed = scope if names else {"": answer}, seed
         try:
-            with seeded(seed), torch.enable_grad():
-                self.test(answer)
-        except NotImplementedError:
-            if os.environ.get("NBGRADER_EXECUTION"):  # a grader sees only errors
-                raise WrongAnswer("It is still blank, or needs an exercise that is.") from None
-            print("Still to do.")
+            self._run(answer)
+        except Exception as error:
+            blame = self._blame(answer, scope)
+            # torch raises the blank's error too, for a dtype that an operation does not take.
+            if not isinstance(error, NotImplementedError) or "implemented for" in str(error):
+                require(not blame, blame)
+                raise
+            grading = os.environ.get("NBGRADER_EXECUTION")  # a grader sees only errors
+            require(not grading, "It is still blank, or needs an exercise that is.")
+            print(blame or "Still to do.")
         else:
-            self.passed = True
             print("Correct.")
+
+    def _run(self, answer: Answer) -> None:
+        with seeded(self.seed), torch.enable_grad():
+            self.test(answer)
+
+    def _present(self, scope: Scope) -> Any:
+        graded = scope.get(self.graded_name)
+        return graded if callable(graded) else self.scope.get(self.name)
+
+    def _passes(self, scope: Scope) -> bool:
+        if (answer := self._present(scope)) is not None:
+            with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
+                self._run(answer)
+                return True
+        return False
+
+    def _blame(self, answer: Answer, scope: Scope) -> str:
+        """A diagnosis would mislead while the answer rests on another that is wrong."""
+        scope = getattr(inspect.unwrap(answer), "__globals__", scope)
+        used = _used_by(answer, scope)
+        for other in _CHECKS[self.__module__].values():
+            helper = other._present(scope)
+            if callable(helper) and any(helper is x for x in used) and not other._passes(scope):
+                return f"It uses `{other.exercise}`, which does not pass yet. Mend that first."
+        return ""
+
+
+def _used_by(answer: Answer, scope: Scope) -> list[Any]:
+    """What an answer refers to in `scope`, itself or through the helpers that are defined there."""
+    found: list[Any] = [answer]
+    for each in found:
+        each, parts = inspect.unwrap(each) if callable(each) else each, []
+        if inspect.iscode(each):
+            parts = [*each.co_consts, *map(scope.get, each.co_names)]
+        elif inspect.isfunction(each) and each.__globals__ is scope:
+            parts = [each.__code__, *(each.__defaults__ or ())]
+        elif inspect.isclass(each) and each.__module__ == scope.get("__name__"):
+            parts = [*vars(each).values()]
+        found += [part for part in parts if not any(part is known for known in found)]
+    return found[1:]
 
 
 def check(test: Callable[[Answer], None]) -> Check:
@@ -50,47 +108,8 @@ def check(test: Callable[[Answer], None]) -> Check:
 
 
 def solved(*checks: Check) -> bool:
-    """Whether these checks passed when they were last run. If not, it says which are left."""
-    if left := [each.__name__.removeprefix("check_") for each in checks if not each.passed]:
+    """Whether the answers, as they are defined now, pass. If not, it says which are left."""
+    scope = sys._getframe(1).f_globals
+    if left := [each.exercise for each in checks if not each._passes(scope)]:
         print(textwrap.fill(f"Still to do: {', '.join(left)}.", 78))
     return not left
-
-
-def random(*shape: int) -> Tensor:
-    return torch.randn(*shape, dtype=torch.float64)
-
-
-def call(answer: Answer, *inputs: Any) -> Any:
-    """On copies, so that an answer that works in place cannot move the goal."""
-    return answer(*(x.clone() if isinstance(x, Tensor) else x for x in inputs))
-
-
-def compare(actual: Any, expected: Any, mistakes: dict[str, Any], tolerance: float = 1e-5) -> None:
-    """Raise WrongAnswer unless `actual` is close to `expected`.
-
-    `mistakes` maps a diagnosis to the value that the mistake would give.
-    """
-    if actual is None:
-        raise WrongAnswer("The function returned None: is the `return` missing?")
-    try:
-        actual = torch.as_tensor(actual, dtype=torch.float64)
-    except (TypeError, ValueError):
-        raise WrongAnswer(f"Return a number or a tensor, not a {type(actual).__name__}.") from None
-    expected = torch.as_tensor(expected, dtype=torch.float64)
-
-    def equals(other: Any) -> bool:
-        other = torch.as_tensor(other, dtype=torch.float64)
-        return actual.shape == other.shape and torch.allclose(
-            actual, other, 1e-6, tolerance, equal_nan=True
-        )
-
-    if equals(expected):
-        return
-    for diagnosis, value in mistakes.items():
-        if equals(value):
-            raise WrongAnswer(diagnosis)
-    if actual.shape != expected.shape:
-        raise WrongAnswer(f"The shape is {tuple(actual.shape)}, not {tuple(expected.shape)}.")
-    if not actual.isfinite().all():
-        raise WrongAnswer("The result has NaN or infinity in it: is something divided by zero?")
-    raise WrongAnswer(f"The result is off by up to {(actual - expected).abs().max():,.4g}.")

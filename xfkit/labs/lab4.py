@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from unittest.mock import Mock
 
 import torch
 from torch import Tensor
 
-from xfkit.labs.checking import Answer, check, compare
-from xfkit.labs.stages import close, require, same_gradients, same_values, tensors, untouched
+from xfkit.labs import stages
+from xfkit.labs.checking import Answer, require
+from xfkit.labs.stages import between, call, close, compare, exercise
 from xfkit.models.altup import altup_step
 
 Layer = Callable[[Tensor], Tensor]
@@ -18,24 +20,21 @@ STEP = {
 }
 
 
-def _layer() -> Layer:
-    weight = torch.randn(4, 4)
+def _layer(D: int) -> Layer:
+    weight = torch.randn(D, D) / math.sqrt(D)
     return lambda x: torch.tanh(x @ weight)
 
 
 def _predicted(x: Tensor, P: Tensor, slip: str) -> list[Tensor]:
-    rows = P.T if slip == "transposed" else P
-    return [torch.stack([p * each for p, each in zip(row, x, strict=True)]).sum(0) for row in rows]
+    return [(x.movedim(0, -1) * row).sum(-1) for row in (P.T if slip == "transposed" else P)]
 
 
 def _surprise(x: Tensor, h: list[Tensor], layer: Layer, a: int, slip: str) -> Tensor:
     return layer((h if slip == "prediction" else x)[a]) - (x if slip == "old" else h)[a]
 
 
-@check
-def check_channel_step(answer: Answer) -> None:
-    """answer(x, layer, P, g, active)"""
-
+@exercise
+def check_channel_step(answer: Answer, K: int, B: int, T: int, D: int) -> None:
     def definition(x: Tensor, layer: Layer, P: Tensor, g: Tensor, a: int, slip: str = "") -> Tensor:
         h = _predicted(x, P, slip)
         corrected = [a] if slip == "active only" else range(len(x))
@@ -43,25 +42,18 @@ def check_channel_step(answer: Answer) -> None:
         return torch.stack([h[i] + (i in corrected) * g[i] * surprise for i in range(len(x))])
 
     mistakes = STEP | {"active only": "Every slice is corrected, not only the active one."}
-    x, layer, P, g = torch.randn(3, 2, 5, 4), _layer(), torch.randn(3, 3), torch.randn(3, 4)
-    for active in (1, 2):
-        same_values(answer, definition, (x, layer, P, g, active), mistakes)
-    same_gradients(answer, definition, x=x, layer=layer, P=P, g=g, active=1)
-    calls: list[Tensor] = []
-
-    def counted(given: Tensor) -> Tensor:
-        calls.append(given)
-        return layer(given)
-
-    answer(x, counted, P, g, 1)
-    require(len(calls) == 1, "The layer is the costly part. Call it once.")
-    require(calls[0].numel() == x[0].numel(), "The layer is the costly part. Give it one slice.")
+    x, layer, P, g = torch.randn(K, B, T, D), _layer(D), torch.randn(K, K), torch.randn(K, D)
+    for active in (1, K - 1, 0):
+        stages.same_values(answer, definition, (x, layer, P, g, active), mistakes)
+    stages.same_gradients(answer, definition, x=x, layer=layer, P=P, g=g, active=1)
+    answer(x, counted := Mock(wraps=layer), P, g, 1)
+    require(counted.call_count == 1, "The layer is the costly part. Call it once.")
+    narrow = counted.call_args.args[0].numel() == x[0].numel()
+    require(narrow, "The layer is the costly part. Give it one slice.")
 
 
-@check
-def check_several_step(answer: Answer) -> None:
-    """answer(x, layers, P, G, actives)"""
-
+@exercise
+def check_several_step(answer: Answer, B: int, K: int, T: int, D: int) -> None:
     def definition(
         x: Tensor, layers: list[Layer], P: Tensor, G: Tensor, actives: list[int], slip: str = ""
     ) -> Tensor:
@@ -75,19 +67,17 @@ def check_several_step(answer: Answer) -> None:
         "first": "Only the first layer's surprise is used.",
         "in turn": "Measure every surprise from the predictions, before any is corrected.",
     }
-    x, P = torch.randn(4, 2, 5, 4), torch.randn(4, 4)
-    for actives in ([3, 1], [2], [0, 3, 2]):
-        layers, G = [_layer() for _ in actives], torch.randn(4, len(actives))
-        same_values(answer, definition, (x, layers, P, G, actives), mistakes)
-    same_gradients(answer, definition, x=x, layers=layers, P=P, G=G, actives=actives)
+    x, P = torch.randn(K, B, T, D), torch.randn(K, K)
+    for actives in ([K - 1, 1], [2], [0, 4, 2, 3]):
+        layers, G = [_layer(D) for _ in actives], torch.randn(K, len(actives))
+        stages.same_values(answer, definition, (x, layers, P, G, actives), mistakes)
+    stages.same_gradients(answer, definition, x=x, layers=layers, P=P, G=G, actives=actives)
 
 
-@check
-def check_bypass(answer: Answer) -> None:
-    """answer(Ps, Gs, schedule)"""
-
+@exercise
+def check_bypass(answer: Answer, L: int, K: int) -> None:
     def by_running(Ps: Tensor, Gs: Tensor, schedule: list[list[int]], slip: str = "") -> Tensor:
-        x = torch.eye(4)
+        x = torch.eye(K)
         for n in range(len(Ps))[:: -1 if slip == "reversed" else 1]:
             h = new = _predicted(x, Ps[n], "")
             for m, a in enumerate([] if slip == "no G" else schedule[0 if slip == "same" else n]):
@@ -102,23 +92,24 @@ def check_bypass(answer: Answer) -> None:
         "same": "The active slices change with the step.",
         "old": STEP["old"],
     }
-    for schedule in ([[0, 1], [3, 2], [1, 3]], [[2]]):
-        L, M = len(schedule), len(schedule[0])
-        inputs = 0.6 * torch.randn(L, 4, 4), 0.6 * torch.randn(L, 4, M), schedule
-        same_values(answer, by_running, inputs, mistakes)
+    for steps, M in ((L, 2), (1, 1), (2, 4)):
+        schedule = [torch.randperm(K)[:M].tolist() for _ in range(steps)]
+        Ps = torch.eye(K) + torch.randn(steps, K, K) / K  # so that a long product stays moderate
+        inputs = Ps, 0.3 * torch.randn(steps, K, M), schedule
+        stages.same_values(answer, by_running, inputs, mistakes)
 
 
-@check
-def check_rescaled(answer: Answer) -> None:
-    """answer(P, g, scales)"""
-    x, layer, P, g = torch.randn(3, 2, 5, 4), _layer(), torch.randn(3, 3), torch.randn(3)
-    scales = torch.tensor([1.5, 1, 0.3]) + torch.tensor([1, 0, 0.3]) * torch.rand(3)
-    new_P, new_g = tensors(untouched(answer, P, g, scales), P=(3, 3), g=(3,))
+@exercise
+def check_rescaled(answer: Answer, K: int, B: int, T: int, D: int) -> None:
+    x, layer, P, g = torch.randn(K, B, T, D), _layer(D), torch.randn(K, K), torch.randn(K)
+    scales = 0.3 + (torch.randperm(K) + torch.rand(K)) * 2 / K
+    scales[active := K - 2] = 1
+    new_P, new_g = stages.tensors(call(answer, P, g, scales, keeps=True), P=(K, K), g=(K,))
 
     def works(s: Tensor, gains: Tensor) -> bool:
         s = s[:, None, None, None]
-        before = altup_step(x, layer, P, gains, 1)
-        return close(altup_step(s * x, layer, new_P, new_g * gains.bool(), 1), s * before)
+        before = altup_step(x, layer, P, gains, active)
+        return close(altup_step(s * x, layer, new_P, new_g * gains.bool(), active) / s, before)
 
     if not works(scales, g):
         require(not works(1 / scales, 0 * g), "That P is for slices divided by the scales.")
@@ -126,10 +117,9 @@ def check_rescaled(answer: Answer) -> None:
         require(False, "P must undo the scale of what it reads, and apply that of what it writes.")
 
 
-@check
+@exercise
 def check_speed_up(answer: Answer) -> None:
-    """answer(dense, ours)"""
-    unit = 1 + float(torch.rand(()))
+    unit = between(1, 2)
     dense = [(16 * unit, 3.9), (unit, 4.5), (4 * unit, 4.1)]
 
     def inside(latency: float, loss: float) -> float:
@@ -146,8 +136,8 @@ def check_speed_up(answer: Answer) -> None:
         "The share of the way is measured from the wrong end.": 4 * 4**0.25 / 5 - 1,
     }
     compare(inside(5, 3.95), equal / 5 - 1, mistakes)
-    compare(inside(4, 4.3), -0.5, {})
-    compare(inside(8, 3.9), 1, {})
+    for latency, loss, same in ((3, 4.4, 4**0.25), (7, 3.9, 16), (3, 4.1, 4), (5, 4.5, 1)):
+        compare(inside(latency, loss), same / latency - 1, {})
     for loss in (3.8, 4.6):
         beyond = answer(list(dense), (5 * unit, loss))
         require(beyond is None, "No dense model brackets this loss. Return None: do not guess.")

@@ -6,18 +6,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from xfkit.labs.checking import Answer, call, check, compare, random
+from xfkit.labs.checking import Answer
+from xfkit.labs.stages import between, call, compare, on_shapes, random
 
 
 def _entropy(values: Tensor) -> Tensor:
     return torch.special.entr(values / values.sum()).sum()
 
 
-@check
-def check_effective_rank(answer: Answer) -> None:
+@on_shapes
+def check_effective_rank(answer: Answer, T: int, D: int) -> None:
     """answer(x)"""
-    collapsed = torch.zeros(4, 6, dtype=torch.float64).index_fill(1, torch.tensor(0), 2)
-    for x in (random(5, 9) * torch.arange(1, 6)[:, None] + 1, collapsed):
+    collapsed = torch.zeros(T, D, dtype=torch.float64).index_fill(1, torch.tensor(0), 2)
+    for x in (random(T, D) * torch.arange(1, T + 1)[:, None] + 1, collapsed):
         values = torch.linalg.svdvals(F.normalize(x, dim=-1))
         mistakes = {
             "Give each token length 1 first.": _entropy(torch.linalg.svdvals(x)).exp(),
@@ -28,32 +29,29 @@ def check_effective_rank(answer: Answer) -> None:
         compare(call(answer, x), _entropy(values).exp(), mistakes)
 
 
-@check
-def check_gain_for_growth(answer: Answer) -> None:
+@on_shapes
+def check_gain_for_growth(answer: Answer, depth: int) -> None:
     """answer(depth, growth, k)"""
-    for depth, growth, k in ((7, 3.0, 0.19), (50, 1.5, 0.4)):
-        squared = (growth ** (2 / depth) - 1) / k
-        mistakes = {
-            "That is the gain's square.": squared,
-            "The RMS grows by `growth`, and so the mean square by its square.": math.sqrt(
-                (growth ** (1 / depth) - 1) / k
-            ),
-            "That is the approximation for a large depth.": math.sqrt(
-                2 * math.log(growth) / (k * depth)
-            ),
-        }
-        compare(answer(depth, growth, k), math.sqrt(squared), mistakes)
+    growth, k = between(2.2, 2.8), between(0.1, 0.4)
+    squares = {
+        "The RMS grows by `growth`, so the mean square by its square.": growth ** (1 / depth) - 1,
+        "That is the approximation for a large depth.": 2 * math.log(growth) / depth,
+    }
+    squared = (growth ** (2 / depth) - 1) / k
+    mistakes = {words: math.sqrt(square / k) for words, square in squares.items()}
+    mistakes["That is the gain's square."] = squared
+    compare(answer(depth, growth, k), math.sqrt(squared), mistakes)
 
 
-@check
-def check_last_rows(answer: Answer) -> None:
+@on_shapes
+def check_last_rows(answer: Answer, n: int, E: int, earlier: int) -> None:
     """answer(q, k)"""
-    for count in (3, 1):
-        q, k = random(count, 4), random(7, 4)
-        mask, identity = torch.full((7, 7), -torch.inf).triu(1), torch.eye(7)
+    for count in (n, 1):
+        q, k = random(count, E), random(T := earlier + n, E)
+        mask, identity = torch.full((T, T), -torch.inf).triu(1), torch.eye(T)
         first, last = slice(count), slice(-count, None)
         right, top_mask, top_identity = (
-            identity[own] + (q @ k.T / 2 + mask[seen]).softmax(-1) - mask[seen].softmax(-1)
+            identity[own] + (q @ k.T / E**0.5 + mask[seen]).softmax(-1) - mask[seen].softmax(-1)
             for own, seen in ((last, last), (last, first), (first, last))
         )
         mistakes = {
@@ -64,14 +62,14 @@ def check_last_rows(answer: Answer) -> None:
         compare(call(answer, q, k), right, mistakes)
 
 
-@check
-def check_sentence_mean(answer: Answer) -> None:
+@on_shapes
+def check_sentence_mean(answer: Answer, D: int, B: int, T: int) -> None:
     """answer(x, keep)"""
-    x, keep = random(4, 7, 5), torch.arange(7) < torch.tensor([[7], [3], [1], [0]])
+    x, keep = random(B, T, D), torch.arange(T) < torch.tensor([T, *range(B - 1)])[:, None]
     total, count = (x * keep[..., None]).sum(dim=1), keep.sum(dim=1, keepdim=True).clamp(min=1)
     mistakes = {
         "The padding is in the mean.": x.mean(dim=1),
         "The padding is in the sum.": x.sum(dim=1) / count,
-        "Divide by the number of real tokens, not by T.": total / 7,
+        "Divide by the number of real tokens, not by T.": total / T,
     }
     compare(call(answer, x, keep), total / count, mistakes)

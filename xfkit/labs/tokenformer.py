@@ -4,14 +4,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from xfkit.labs.checking import Answer, WrongAnswer, call, check, compare, random
+from xfkit.labs.checking import Answer, require
+from xfkit.labs.stages import call, compare, on_shapes, random
 from xfkit.models.tokenformer import pattention
 
 
-@check
-def check_softmax_slopes(answer: Answer) -> None:
+@on_shapes
+def check_softmax_slopes(answer: Answer, N: int) -> None:
     """answer(scores)"""
-    scores = random(5)
+    scores = random(N)
     s = scores.softmax(dim=0)
     mistakes = {
         "Each score is in every denominator too, so the matrix is not diagonal.": s.diag(),
@@ -21,51 +22,52 @@ def check_softmax_slopes(answer: Answer) -> None:
     compare(call(answer, scores), s.diag() - s.outer(s), mistakes)
 
 
-@check
-def check_patches(answer: Answer) -> None:
+@on_shapes
+def check_patches(answer: Answer, patch: int, B: int, rows: int, columns: int) -> None:
     """answer(images, patch)"""
-    images = random(2, 6, 12)
-    right = F.unfold(images[:, None], 3, stride=3).mT
-    by_columns = right.unflatten(1, (2, 4)).transpose(1, 2).flatten(1, 2)
+    images = random(B, rows * patch, columns * patch)
+    right = F.unfold(images[:, None], patch, stride=patch).mT
+    by_columns = right.unflatten(1, (rows, columns)).transpose(1, 2).flatten(1, 2)
     mistakes = {
         "These are strips of pixels, not squares.": images.reshape(right.shape),
         "The patches run down the columns. Read along the rows.": by_columns,
     }
-    compare(call(answer, images, 3), right, mistakes)
+    compare(call(answer, images, patch), right, mistakes)
 
 
-@check
-def check_net2net(answer: Answer) -> None:
+@on_shapes
+def check_net2net(answer: Answer, T: int, D: int, D2: int, N: int) -> None:
     """answer(first, second, chosen)"""
-    x, first, second = random(7, 4), random(5, 4), random(3, 5)
-    chosen = torch.tensor([1, 3, 1])
-    source = torch.cat([torch.arange(5), chosen])
+    x, first, second = random(T, D), random(N, D), random(D2, N)
+    chosen = torch.randperm(N)[[0, 1, 0, *range(2, N // 2)]]
+    source = torch.cat([torch.arange(N), chosen])
     copies = source.bincount()[source]
 
     def mlp(first: Tensor, second: Tensor) -> Tensor:
         return F.gelu(x @ first.T) @ second.T
 
     wider = call(answer, first, second, chosen)
-    if not isinstance(wider, tuple | list) or [w.shape for w in wider] != [(8, 4), (3, 8)]:
-        raise WrongAnswer("Return two matrices, of shapes (N + extra, D) and (D2, N + extra).")
     rows, columns = first[source], second[:, source]
+    shapes = isinstance(wider, tuple | list) and [w.shape for w in wider]
+    wanted = "Return two matrices, of shapes (N + extra, D) and (D2, N + extra)."
+    require(shapes == [rows.shape, columns.shape], wanted)
     mistakes = {
         "A copied unit now counts more than once.": mlp(rows, columns),
         "A unit may be copied more than once.": mlp(rows, columns / copies.clamp(max=2)),
         "GeLU is not linear: divide the outgoing weights.": mlp(rows / copies[:, None], columns),
     }
     compare(mlp(*wider), mlp(first, second), mistakes)
-    if not wider[0].equal(rows):
-        raise WrongAnswer("The function is kept, but the new units are not copies of the chosen.")
+    copied = wider[0].equal(rows)
+    require(copied, "The function is kept, but the new units are not copies of the chosen.")
 
 
-@check
-def check_top_values(answer: Answer) -> None:
+@on_shapes
+def check_top_values(answer: Answer, k: int, T: int, D: int, others: int) -> None:
     """answer(weights, values, k)"""
-    weights, values = random(6, 9), random(9, 4)
+    weights, values = random(T, k + others), random(k + others, D)
 
     def keeping(ranks: Tensor) -> Tensor:
-        return weights * (ranks >= ranks.topk(3).values[:, -1:])
+        return weights * (ranks >= ranks.topk(k).values[:, -1:])
 
     right = keeping(weights.abs())
     mistakes = {
@@ -73,21 +75,21 @@ def check_top_values(answer: Answer) -> None:
         "The chosen weights have lost their signs.": right.abs() @ values,
         "That uses all the weights.": weights @ values,
     }
-    compare(call(answer, weights, values, 3), right @ values, mistakes)
+    compare(call(answer, weights, values, k), right @ values, mistakes)
 
 
-@check
-def check_merge_that_adds(answer: Answer) -> None:
+@on_shapes
+def check_merge_that_adds(answer: Answer, count: int, T: int, D: int, others: int, D2: int) -> None:
     """answer(x, keys, values, count)"""
-    x, keys, values = random(6, 4), random(11, 4), random(11, 5)
+    x, keys, values = random(T, D), random(N := count + others, D), random(N, D2)
 
     def added(tau: float | None) -> Tensor:
-        a, b = (pattention(x, keys[part], values[part], tau) for part in (slice(3), slice(3, 11)))
-        return a + b
+        parts = slice(count), slice(count, N)
+        return torch.add(*(pattention(x, keys[part], values[part], tau) for part in parts))
 
     mistakes = {
         "The two sets still share one norm.": pattention(x, keys, values),
-        "Each set needs its own tau, not that of all the tokens.": added(11**0.5),
+        "Each set needs its own tau, not that of all the tokens.": added(N**0.5),
         "Tau is missing.": added(1),
     }
-    compare(call(answer, x, keys, values, 3), added(None), mistakes)
+    compare(call(answer, x, keys, values, count), added(None), mistakes)
