@@ -66,7 +66,8 @@ def _encoding_of(path: Path, named: str | None) -> str:
         if head.startswith(marks):
             return encoding
     # The only accent may be on the last line.
-    sample = b"".join(islice(dropwhile(lambda c: c.isascii(), _chunks(path)), 3)) or head
+    telling = dropwhile(bytes.isascii, _chunks(path))
+    sample = b"".join(islice(telling, 3)) or head
     # UTF-16 with no mark, and ISO-2022, can be valid UTF-8 too.
     if _is_utf8(sample, final=len(sample) < 3 * CHUNK) and not re.search(rb"\0|\x1b\$", sample):
         return named if named and sample.isascii() else "utf-8"
