@@ -2,6 +2,7 @@
 
 import nbformat
 import pytest
+from build_book import ROOT
 from students import Student, folder_of, lab
 
 from xfkit import InputError, course
@@ -39,3 +40,8 @@ def test_an_untouched_handout_is_brought_up_to_date(tmp_path):
     (path,) = course.hand_out(LAB.path, tmp_path / "out")
     course.hand_out(folder_of(tmp_path / "edited", {"lab1.ipynb": edited}), tmp_path / "out")
     assert b"# Week 1" in path.read_bytes()
+
+
+def test_the_books_handouts_are_up_to_date(tmp_path):
+    for path in course.hand_out(ROOT / "course", tmp_path):
+        assert path.read_bytes() == (ROOT / "book" / "labs" / path.name).read_bytes()

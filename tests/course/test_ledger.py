@@ -17,10 +17,11 @@ from typer.testing import CliRunner
 
 from xfkit import InputError, TrainingWarning, course
 from xfkit.course import commands, grading
-from xfkit.course.collecting import digest
+from xfkit.course.collecting import collect, digest
 from xfkit.course.gradebook import Book
 from xfkit.course.ledger import Ledger
 from xfkit.course.marked import marked_copy
+from xfkit.course.owners import owners
 from xfkit.course.submissions import Submission
 
 LAB = lab(4)
@@ -196,6 +197,21 @@ def test_a_folder_of_format_1_carries_on_with_its_keys_and_marks(marks):
     assert marks.grade({attempt(2): work("", 2)}) == {"Bo": 12.5, "jane_doe": 12.5}
     assert marks.in_formgrader() == {"doe-1", "bo-2"}
     assert json.loads((marks.out / "ledgers/lab4.json").read_bytes())["format_version"] == 2
+
+
+def test_a_choice_of_format_1_holds_until_newer_work_comes(tmp_path):
+    early, chosen, late = (work("Ann", n) for n in (1, 2, 3))
+    ann = {"name": "Ann", "account": "", "typed": "Ann", "file": "b.ipynb", "faults": {}}
+    ann |= {"seen": [digest(early), digest(chosen)], "notes": ["b.ipynb replaced a.ipynb."]}
+    junk = ann | {"name": "bo 41 link", "typed": "", "file": "", "seen": []}
+    junk["notes"] = ["bo_41_link.html is not a notebook."]
+    old = {"format": "xfkit-ledger", "format_version": 1, "students": {"ann": ann, "junk": junk}}
+    ledger = Ledger(folder_of(tmp_path, {"ledgers/lab4.json": json.dumps(old).encode()}), "lab4")
+    for files, counts in ({"a.ipynb": early}, "b.ipynb"), ({"c.ipynb": late}, "c.ipynb"):
+        for each in collect(LAB, folder_of(tmp_path / "in", files | {"bo_41_link.html": b"x"})):
+            ledger.receive(*each)
+        found = {p.name: p.counted and p.counted.path for p in owners(ledger.files, [])}
+        assert found == {"Ann": counts, "bo": None}
 
 
 def test_the_stored_ledgers_open(tmp_path):

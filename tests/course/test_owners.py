@@ -142,6 +142,13 @@ def test_a_file_named_for_one_student_and_signed_by_another_is_asked_about(hand_
     assert "may belong to Ann or Bo. Settle it with --decide 3=" in people["lab1 Bo.ipynb"].notes[0]
 
 
+def test_a_part_of_a_name_that_two_students_share_is_neithers(hand_in):
+    roster = "Ann Lee\nBo Lee\n"
+    hand_in({"a.ipynb": signed("Ann Lee")}, roster)
+    people = hand_in({"Lee/lab1.ipynb": signed("Ann Lee", "Bo's.")}, roster)
+    assert counted(people) == {"Ann Lee": "a.ipynb", "Lee": "Lee/lab1.ipynb"}
+
+
 def test_work_by_mail_joins_that_from_the_platform(hand_in):
     hand_in({"leeann_12_345_lab1.ipynb": signed("Ann Lee"), "Bo/lab1.ipynb": signed("Bo Chen")})
     people = hand_in({"a.ipynb": signed("Ann Lee", "New."), "b.ipynb": signed("Bo Chen", "New.")})

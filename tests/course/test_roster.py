@@ -45,6 +45,7 @@ def test_a_roster_as_people_save_it(read, text, encoding):
         "No.,Name,Student ID\n1,Ada,100231\n2,Bo,100232\n",
         "Nr;Name;Student No.\n7;Ada;100231\n3;Bo;100232\n",
         "No.,Name,Username\n1,Ada,100231\n2,Bo,100232\n",
+        "Email,Name,ID\nada@example.org,Ada,100231.0\nbo@example.org,Bo,100232.0\n",
         "Number,Name\n100231,Ada\n100232,Bo\n",
         "Name,ID\nAda,100231\nBo,100232\nTotal,2\n",
         "Name,ID,Mark\nAda,100231,3\nBo,100232,4\n,,\nClass average,,3.5\nTotal students: 2,,\n",

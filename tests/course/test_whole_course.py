@@ -1,4 +1,4 @@
-"""Hand out each lab, answer it as three students, collect it, and grade it."""
+"""Answer each lab as three students, collect it, and grade it."""
 
 import csv
 import json
@@ -53,8 +53,6 @@ def careless(number):
 @pytest.mark.parametrize("number", LABS)
 def test_three_students_get_their_true_marks(number, tmp_path):
     this, (half, broken, cost, _, _) = lab(number), LABS[number]
-    (handout,) = course.hand_out(this.path, tmp_path / "handouts")
-    assert handout.read_bytes() == (ROOT / "book" / "labs" / handout.name).read_bytes()
     files = {
         f"Good One_1_assignsubmission_file_/lab{number}.ipynb": Student(this).answer().write(),
         f"Half Right_2_assignsubmission_file_/lab{number}.ipynb": Student(this).answer(0, 1, 2),

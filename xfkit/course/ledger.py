@@ -65,6 +65,9 @@ class Ledger:
             if known.old_key and not any(" replaced " in note for note in known.old_notes):
                 vars(known).update({name: getattr(new, name) for name in EVIDENCE})
             return known
+        for old in self.files:  # format 1 had only a note of an unusable file
+            if not old.digest and any(note.startswith(f"{new.path} ") for note in old.old_notes):
+                old.dropped = True
         new = replace(new, number=len(self.files) + 1, arrival=self.turn)
         if new.digest in self.lost:
             heir = self.file(self.lost[new.digest])
@@ -109,7 +112,7 @@ class Ledger:
             )
             self.entered[key] = file.number
             if "/" not in path and any(f"{path} replaced " in note for note in file.old_notes):
-                file.chosen = self.turn  # as it may have been, by being given by itself
+                file.chosen, self.turn = 1, 2  # it may have been given by itself, in a past turn
         else:
             file.path, file.problem = name, "is no usable notebook"
         self.lost |= {each: file.number for each in old["seen"] if each != file.digest}

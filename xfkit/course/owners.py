@@ -164,7 +164,8 @@ def _join_to_signers(people: list[Person]) -> None:
         )
         unopposed = not signer.versions and list(claims.values()).count(signer) == 1
         unmasked = not label and first.digest in [file.digest for file in signer.files]
-        akin = _akin(label, signer.name) and not (person.account and signer.account)
+        alike = [each for each in people if each is not person and _akin(label, each.name)]
+        akin = alike == [signer] and not (person.account and signer.account)
         if (vague and unopposed) or unmasked or akin:
             if label and not akin:
                 signer.notes.append(f"{first} came from {label}, and is here by its signature.")

@@ -52,9 +52,9 @@ def read_roster(path: Path, encoding: str | None = None) -> Roster:
         if not path.is_file() or path.stat().st_size > LARGEST:
             raise InputError(f"The roster {path} is not a file of under 10 MB. Give a CSV.")
         with open_text(path, encoding) as file:
-            lines = [line.replace("\x1a", "") for line in file]
-    except (OSError, EOFError, UnicodeError) as error:
-        raise InputError(f"Cannot read the roster {path} ({error}). Save it as UTF-8.") from error
+            lines = [unicodedata.normalize("NFC", line).replace("\x1a", "") for line in file]
+    except OSError as error:
+        raise InputError(f"Cannot read the roster {path}: {error.strerror}.") from error
     header, rows = _table(path, lines)
     kinds = _kinds(header, list(rows.values()))
     found = {line: _student(header, kinds, row) for line, row in rows.items()}
@@ -118,8 +118,9 @@ def _kinds(header: list[str], rows: list[list[str]]) -> list[str]:
 def _student(header: list[str], kinds: list[str], row: list[str]) -> Student:
     cells = [(kind, " ".join(cell.split())) for kind, cell in zip(kinds, row, strict=False)]
     own = dict(reversed(cells))
-    # Brightspace begins each ID with a #.
-    numbers = tuple(cell.lstrip("#") for kind, cell in cells if kind in ("id", "login") and cell)
+    # Brightspace begins each ID with a #, and a spreadsheet may end one with .0.
+    ids = (re.sub(r"^#|\.0$", "", cell) for kind, cell in cells if kind in ("id", "login"))
+    numbers = tuple(sorted(filter(None, ids), key=lambda number: "@" in number))
     first, last = own.get("first") or own.get("name", ""), own.get("last", "")
     name = first if last in first.split() else f"{first} {last}".strip()
     if "first" in own and not last:
