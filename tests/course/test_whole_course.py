@@ -30,9 +30,9 @@ LABS = {
         "    return scales[",
         "    __import__('os')._exit(0)\n    return scales[",
     ),
-    5: (4, "holm", 1, "    m, survives", "    input('ready?')\n    m, survives"),
+    5: (4, "holm", 1, "    m, survives", "    open('drive/p.txt')\n    m, survives"),
 }
-CAUSES = {1: "SyntaxError", 2: "endless loop", 3: "memory", 4: "crash", 5: "EOFError"}
+CAUSES = {1: "SyntaxError", 2: "endless loop", 3: "memory", 4: "crash", 5: "FileNotFoundError"}
 
 
 def by_name(rows):
