@@ -16,7 +16,7 @@ SETUP = """import math
 def check_double(answer):
     assert math.isclose(answer(4), 8), "Not twice."
 """
-PRIVATE = """import math
+PRIVATE = """import math  # important: not the solutions
 
 SLACK = 1e-9
 
@@ -27,7 +27,10 @@ def near(first, second):
 
 class Judge:
     def __call__(self, answer, wanted):
-        assert near(answer(5), wanted), "Not for 5."
+        self.compare(answer(5), wanted)
+
+    def compare(self, found, wanted):
+        assert near(found, wanted), "Not for 5."
 
 
 judge = Judge()

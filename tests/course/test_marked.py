@@ -87,6 +87,11 @@ def test_a_written_answer_in_any_code_cell_sends_the_marker_to_look(small, cell,
     assert "It is linear." in json.dumps(notebook)
 
 
+def test_text_of_an_older_handout_is_not_taken_for_the_students():
+    student = Student(LAB).edit(" Being right earns nothing.", "")
+    assert essays(student) == ["YOUR ANSWER HERE"] * 2
+
+
 def test_code_among_words_in_a_text_cell_is_pointed_out(small):
     student = student_of(small, f"I think that it's this:\n\n```python\n{DOUBLE}\n```")
     student.cell("double-answer").cell_type = "markdown"

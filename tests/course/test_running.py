@@ -32,7 +32,7 @@ RIGHT = {
     "run file": {"above": ["%%writefile k.py\nK = 2", "%run k.py"], "double": BY_K},
     "shell": {
         "above": ["!echo 2 > k.txt"],
-        "double": f"lines = !cat k.txt\nK = int(lines[0])\n{BY_K}",
+        "double": f"lines = !echo 1\nK = int(lines[0]) * int(open('k.txt').read())\n{BY_K}",
     },
     "environment": {
         "above": ["%env K=2", "import os"],
@@ -43,6 +43,13 @@ RIGHT = {
     "filled by a helper": {
         "above": ["T = []\ndef fill(table): table.append(2)\nfill(T)"],
         "double": "def double(x): return T[0] * x",
+    },
+    "slow helpers": {
+        "above": [
+            "from time import sleep\nT = []\ndef fill(table):\n    sleep(2)\n    table.append(1)",
+            "def start():\n    global K\n    sleep(2)\n    K = 2\nstart()\nfill(T)",
+        ],
+        "double": "def double(x): return K * T[0] * x",
     },
     "exec": {"double": f"exec({DOUBLE!r})"},
     "helper below": {"double": BY_K, "below": ["K = J", "J = two()", "def two(): return 2"]},

@@ -14,6 +14,7 @@ from nbformat import NotebookNode
 AROUND_PYTHON = re.compile(r"(\s*%%(?:time|capture|prun)\b.*\n)*")
 DEFINED = re.compile(r"^\s*(?:def|class)\s+(\w+)", re.M)
 AWAITS = re.compile(r"\b(await|async) ")  # which symtable refuses at the top level
+ARGUMENT = "its first argument"
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
@@ -27,6 +28,7 @@ class Statement:
     changes: frozenset[str] = frozenset()  # as `table[0] = 1` and `table.append(1)` do
     call: tuple[str, str] = ("", "")  # of `lab.check(answer)`, "check" and "answer"
     imports: frozenset[str] = frozenset()  # top-level packages
+    effects: frozenset[str] = frozenset()  # the globals that a function changes, and ARGUMENT
     broken: bool = False
     magic: str = ""  # the cell magics that it is under
     cell: int = 0
@@ -34,7 +36,12 @@ class Statement:
 
 def statements(cells: Sequence[NotebookNode]) -> list[Statement]:
     code = {i: cell.source for i, cell in enumerate(cells) if cell.cell_type == "code"}
-    return [replace(each, cell=i) for i, source in code.items() for each in parsed(source)]
+    found = [replace(each, cell=i) for i, source in code.items() for each in parsed(source)]
+    effects = {name: each.effects for each in found if each.effects for name in each.binds}
+    for i, each in enumerate(found):
+        if made := effects.get(each.call[0]):
+            found[i] = replace(each, changes=made | {each.call[1]} if ARGUMENT in made else made)
+    return found
 
 
 @functools.lru_cache(1000)  # most cells are the same for the whole class
@@ -71,17 +78,23 @@ def _statement(node: ast.stmt, magic: str) -> Statement:
         uses |= timed.uses
         if not defines:
             binds, changes = binds | timed.binds, changes | timed.changes
-    call, modules = ("", ""), []
+    call, modules, effects = ("", ""), [], set()
     match node:
-        case ast.Expr(ast.Call(ast.Name(name) | ast.Attribute(attr=name), [first, *_])):
-            call = name, ast.unparse(first)
+        case ast.Expr(ast.Call(ast.Name(name) | ast.Attribute(attr=name), arguments)):
+            call = name, "".join(map(ast.unparse, arguments[:1]))
+        case ast.FunctionDef(args=ast.arguments(args=parameters)):
+            changed = set(_changed(node))
+            effects = {
+                n for each in ast.walk(node) if isinstance(each, ast.Global) for n in each.names
+            }
+            effects |= changed & uses | {ARGUMENT for each in parameters[:1] if each.arg in changed}
         case ast.Import(aliases):
             modules = [alias.name for alias in aliases]
         case ast.ImportFrom(str(module)):
             modules = [module]
     imports = frozenset(module.partition(".")[0] for module in modules)
     names = frozenset(binds), frozenset(uses), frozenset(changes)
-    return Statement(source, *names, call, imports, magic=magic)
+    return Statement(source, *names, call, imports, frozenset(effects), magic=magic)
 
 
 def _timed(statement: ast.stmt) -> Iterator[Statement]:

@@ -63,6 +63,6 @@ def _matters(owner: Any, name: str, old: Any, new: Any, ours: bool) -> bool:
         if new.__globals__.get("__name__", "").partition(".")[0] == home.partition(".")[0]:
             return False
     if old is ABSENT:  # it may hide one that is inherited
-        bases = owner.__mro__[1:] if isinstance(owner, type) else [builtins] * ours
-        return callable(new) and any(name in vars(base) for base in bases)
+        bases = [*(owner if isinstance(owner, type) else type(owner)).__mro__, *[builtins] * ours]
+        return callable(new) and any(name in vars(base) for base in bases if base is not owner)
     return callable(old) or isinstance(old, ModuleType) or (ours and name.isupper())

@@ -84,6 +84,8 @@ def _added(submission: Submission, graded: dict[int, list[int]]) -> dict[int, li
             if not (displaced and (j in defines or _has_remarks(submission, cell))):
                 continue
         elif j in stands_for and not _is_code(ours):
+            lines = cell.source.splitlines()
+            cell.source = "\n".join(line for line in lines if not line or line not in ours.source)
             for line in sorted(ours.source.splitlines(), key=len, reverse=True):
                 cell.source = cell.source.replace(line, "", 1)  # leaves what was typed into it
         cell.source = NOT_GRADED * (j in defines) + cell.source

@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 
 PATIENCE = 4  # the limit is on the processor's time, so a busy machine is fair; this is for sleep
-TICK = 0.1
+TICK = 0.2
 LONGEST_REPLY = 10_000  # bytes
 
 

@@ -16,10 +16,12 @@ from xfkit.course import sandbox
 from xfkit.course.answers import needed
 from xfkit.course.process import Process, Stopped
 from xfkit.course.replaying import Replay
+from xfkit.course.sources import Lab
 from xfkit.course.submissions import Attempt, Submission
 from xfkit.errors import InputError
 
 WORKER = Path(__file__).with_name("worker.py")
+IMPORT = re.compile(r"\bfrom (\w+)\S* import\b|\bimport ([\w., ]+)|import\w*\([\"'](\w+)")
 START_SECONDS = 120
 SPARE_STARTS = 10  # for statements that stop the process, beside two for each test
 
@@ -76,17 +78,17 @@ class Runner:
         self, submission: Submission, passwords: dict[int, str], lent: Collection[str]
     ) -> Iterator[Process]:
         lab, solutions = submission.lab, submission.solutions
-        setup, tests = lab.cells("setup"), lab.cells("test")
+        setup, tests, answers = map(lab.cells, ("setup", "test", "answer"))
         # Without the answers that are being tested, so that they cannot be had from what is lent.
         tested = {name for place in passwords for name in submission.tested[place]}
-        end = max(lab.cells("answer"), default=0)
+        end = max(answers, default=0)
         others = [
             s for s in solutions if s.cell <= end and not (s.cell in tests or s.binds & tested)
         ]
         with contextlib.ExitStack() as stack:
             folder, checks = _temporary(stack), _temporary(stack)
-            private = _copy_checks(submission, checks)
-            imported = {name for each in solutions for name in each.imports}
+            private = _copy_checks(lab, checks)
+            imported = {n for s in solutions if s.cell not in answers for n in s.imports}
             packages = sandbox.located({"xfkit", *imported} - private)
             command = [sys.executable, "-P", str(WORKER)]
             if not self.unconfined:
@@ -127,13 +129,13 @@ def _temporary(stack: contextlib.ExitStack) -> Path:
     return Path(stack.enter_context(folder)).resolve()
 
 
-def _copy_checks(submission: Submission, folder: Path) -> set[str]:
-    """From beside the source, the modules that it imports and the files that those name."""
-    lab, modules = submission.lab, set()
-    texts = [cell.source for role in ("setup", "test") for cell in lab.cells(role).values()]
+def _copy_checks(lab: Lab, folder: Path) -> set[str]:
+    """From beside the source, what its tests and the student's copy import, or name in quotes."""
+    cells, modules = [*lab.cells("test").values(), *lab.handout.cells], set()
+    texts = [cell.source for cell in cells if cell.cell_type == "code"]
     beside = [path for path in lab.path.parent.iterdir() if path.suffix != ".ipynb"]
     for text in texts:  # which grows, as modules import others
-        imported = re.findall(r"\w+", " ".join(re.findall(r"^.*\bimport.*", text, re.M)))
+        imported = re.findall(r"\w+", " ".join(map("".join, IMPORT.findall(text))))
         for path in (path for path in beside if not (folder / path.name).exists()):
             code = [path] if path.suffix == ".py" else []
             code += path.glob("*.py") if path.name in imported else []

@@ -69,7 +69,7 @@ def prefix(folder: Path, shown: Collection[Path], hidden: Collection[Path]) -> l
     rules = dict.fromkeys([*readable, *(path.resolve() for path in readable)], True)
     for seen in list(rules):
         for secret in (path.resolve() for path in (*hidden, Path.home()) if path.exists()):
-            if seen.resolve() in secret.parents:
+            if secret.is_relative_to(seen.resolve()):
                 rules[seen / secret.relative_to(seen.resolve())] = False
     kept: dict[Path, bool] = {}
     for path, show in sorted(rules.items()):  # outer first, so that the innermost rule holds

@@ -138,13 +138,13 @@ class Submission:
     def _attempts(self, test: int) -> tuple[Attempt, Attempt]:
         """Where the student last called its check, on whatever they gave it; and at the end."""
         ours = [each for each in self.solutions if each.cell == test and each.uses]
-        checks = dict(s.call for s in ours if s.call[0] and not hasattr(builtins, s.call[0]))
+        checks = dict(s.call for s in ours if s.call[1] and not hasattr(builtins, s.call[0]))
         cell = next((self.places[i] for i in sorted(self.places) if i >= test), len(self.cells))
         until = sum(each.cell <= cell for each in self.written)
         plain = {name: name for name in sorted(self.tested[test])}
         given = dict(plain)
         for i, each in enumerate(self.written):
-            if checks.get(each.call[0], "") in plain:
+            if each.call[1] and checks.get(each.call[0], "") in plain:
                 until, given[checks[each.call[0]]] = i, each.call[1]
                 self.experiments.add(each.source)
             elif any(each.source == check.source and check.uses & {*plain} for check in ours):

@@ -21,10 +21,8 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
-gc.disable()  # until the imports are over, a fifth of whose time would go on it
-
-from IPython.core.interactiveshell import InteractiveShell  # noqa: E402
-from traitlets.config import Config  # noqa: E402
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
 LONGEST = 1500  # characters of a message
 BRIEF, BRIEF_WAIT = 0.2, 1.5  # seconds of the processor, and of the clock
@@ -139,6 +137,8 @@ def main() -> None:
     jobs, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
     for stream in range(3):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    gc.disable()  # until the imports are over, much of whose time would go on it
+    gc.set_threshold(20_000)
     do = None
     for line in jobs:
         try:
