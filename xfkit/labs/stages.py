@@ -37,7 +37,7 @@ def on_shapes(test: Callable[..., None]) -> Check:
 def exercise(test: Callable[..., None]) -> Check:
     """The same for a lab, in which `check_x` is for the answer called `x`."""
     check = on_shapes(test)
-    check.graded_name = check.exercise
+    check.graded_name, check.__doc__ = check.exercise, f"answer: the lab's `{check.exercise}`"
     return check
 
 
