@@ -1,13 +1,15 @@
 # make book [PROFILE=smoke]   execute the notebooks and build the site in _build/html
 # make pdf                    the same, and then print it as _build/book.pdf
 # make test                   the package, every notebook, and the site in a browser
+# make check                  lint, and the tests that need no notebook, browser or download
 # make lint                   ruff and mypy
 PYTHON ?= python3
 PROFILE ?= laptop
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/.ready
+PYTEST := $(BIN)/python -m pytest -q -rs -n 2 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: book pdf test lint setup browser
+.PHONY: book pdf test check lint setup browser
 
 book: $(READY)
 	$(BIN)/python scripts/build_book.py --profile $(PROFILE)
@@ -16,7 +18,10 @@ pdf: book browser
 	$(BIN)/python scripts/build_pdf.py
 
 test: $(READY) browser
-	$(BIN)/python -m pytest -q -rs -n 2 --dist=loadfile --no-loadscope-reorder
+	$(PYTEST)
+
+check: lint
+	$(PYTEST) -m "not (notebook or browser or download)"
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -177,7 +177,7 @@ def main() -> None:
     torch.set_num_threads(1)
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # a daemon may start no processes
     os.environ["TORCHINDUCTOR_AUTOGRAD_CACHE"] = "0"  # x-transformers crashes when read from it
-    native = choose_precision(CPU) == torch.bfloat16  # emulated, it is never a peer's best
+    native = choose_precision(CPU) == "bfloat16"  # emulated, it is never a peer's best
     peers = itertools.product(
         ("transformers", "x-transformers"),
         ("float32", "bfloat16") if native else ("float32",),

@@ -121,8 +121,9 @@ def shown_outputs(cell: NotebookNode, name: str) -> list[NotebookNode]:
     for output in cell.outputs:
         if output.get("name") == "stderr" and "Warning" in output.text:
             raise BuildError(f"{name} gave a warning:\n{output.text}")
-        output.get("data", {}).pop(WIDGET, None)
-    return [output for output in cell.outputs if output.get("name") != "stderr"]
+    return [
+        o for o in cell.outputs if o.get("name") != "stderr" and WIDGET not in o.get("data", {})
+    ]
 
 
 def page(source: Path, executed: Path) -> NotebookNode:

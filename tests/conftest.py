@@ -12,6 +12,7 @@ from xfkit.models.parts import PARTS
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=6, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+MARKED_BY_FIXTURE = {"executed": "notebook", "site_folder": "notebook", "browser": "browser"}
 
 
 @pytest.fixture(autouse=True)
@@ -25,10 +26,20 @@ def pytest_make_parametrize_id(val, argname):
     return argname if isinstance(val, bytes) else None
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
     for item in items:
+        for fixture in MARKED_BY_FIXTURE.keys() & set(item.fixturenames):
+            item.add_marker(MARKED_BY_FIXTURE[fixture])
         if item.get_closest_marker("gpu") and not torch.cuda.is_available():
             item.add_marker(pytest.mark.skip(reason="needs a CUDA device, and torch finds none"))
+
+
+@pytest.fixture
+def cache_with_prose(request):
+    """A private cache that need not tokenise the prose again."""
+    prose = xfkit.data.load_corpus().folder
+    shutil.copytree(prose, request.getfixturevalue("private_cache") / prose.name)
 
 
 @pytest.fixture

@@ -1,7 +1,11 @@
 import json
+import os
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from helpers import sentences
 
 from xfkit import cli
 
@@ -36,10 +40,12 @@ def test_train_then_sample(xfkit):
         assert status == 0 and out.startswith(prompt) and len(out) > len(prompt) + 50
 
 
-def test_resume_then_train_further(xfkit, unfinished_run):
+def test_resume_then_train_further(xfkit, unfinished_run, private_cache):
     folder = str(unfinished_run())
     assert "8 steps" in xfkit("resume", folder)[1]
-    status, out, _ = xfkit("train", "sas-p+tokenformer+altup", *SMALL, "--from", folder, "--json")
+    Path("more.txt").write_text("\n".join(sentences(99)), encoding="utf-8")
+    further = "--from", folder, "--data=more.txt", "--json"
+    status, out, _ = xfkit("train", "sas-p+tokenformer+altup", *SMALL, *further)
     assert status == 0 and json.loads(out)["steps"] == 2
 
 
@@ -102,6 +108,11 @@ def test_bench(xfkit):
         ("train pre-ln --steps many", "Invalid value for '--steps'"),
         ("train pre-ln --stpes 3", "--steps"),
         ("train", "Missing argument"),
+        ("train pre-ln --threads 100000", "threads must be at most 256"),
+        (f"train pre-ln --steps {10**400}", "steps must be at most"),
+        (f"train pre-ln --set logit_scale={10**400}", "logit_scale must be at most"),
+        ("train pre-ln --set norm=" + "[" * 5000, "Unknown norm"),
+        ("compare pre-ln sas --workers 100000", "workers must be at most 256"),
         ("sample .", "not a checkpoint"),
         ("resume .", "not a run"),
         ("compare pre-ln", "two arms or more"),
@@ -112,9 +123,45 @@ def test_bench(xfkit):
         ("reproduce altup", "Did you mean 'altup-beats'"),
         ("bench altpu", "Did you mean 'altup'"),
     ],
+    ids=lambda text: text[:40],
 )
 def test_a_mistake_is_status_2_and_a_line(xfkit, arguments, message):
     extra = ["--batch-size=1"] if "300000" in arguments else []
     status, out, err = xfkit(*arguments.split(), *extra)
     assert (status, out) == (2, "")
     assert message in err and len(err.splitlines()) <= 2
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "lines"),
+    [(PermissionError(13, "Denied", "x"), 2, 1), (MemoryError(), 2, 1), (KeyError("bug"), 70, 9)],
+)
+def test_no_failure_exits_as_if_it_had_diverged(xfkit, monkeypatch, error, status, lines):
+    def fail():
+        raise error
+
+    monkeypatch.setattr("xfkit.evidence.claims", fail)
+    code, _, err = xfkit("claims")
+    assert (code, min(9, len(err.splitlines()))) == (status, lines)
+
+
+def test_a_name_that_means_two_things_is_refused_but_the_default_is_not(xfkit, tmp_path):
+    (tmp_path / "prose").mkdir()
+    status, _, err = xfkit("train", "pre-ln", *SMALL, "--data=prose")
+    assert status == 2 and "./prose" in err and "bundled:prose" in err
+    assert json.loads(xfkit("train", "pre-ln", *SMALL, "--json")[1])["data"] == "prose"
+
+
+def test_a_file_gets_utf_8_whatever_the_locale(unfinished_run):
+    command = [sys.executable, "-m", "xfkit", "sample", unfinished_run(), "--prompt", "孩子们"]
+    out = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert out.decode().startswith("孩子们")
+
+
+def test_ctrl_c_while_torch_is_loading_is_quiet(tmp_path):
+    code = "import signal\ntry: signal.raise_signal(signal.SIGINT)\nexcept BaseException: pass"
+    (tmp_path / "torch.py").write_text(code, encoding="utf-8")
+    done = subprocess.run(
+        [sys.executable, "-m", "xfkit", "claims"], cwd=tmp_path, capture_output=True
+    )
+    assert (done.returncode, done.stderr) == (130, b"")

@@ -43,7 +43,7 @@ def test_imports_run_one_way():
 
 
 def test_importing_xfkit_loads_nothing_heavy():
-    code = "import sys, xfkit; print(*sys.modules)"
+    code = "import sys; from xfkit import *; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], encoding="utf-8").split())
     assert "xfkit" in loaded
     assert not loaded & {

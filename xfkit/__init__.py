@@ -3,23 +3,28 @@
 The public interface is what this module and each subpackage list in `__all__`.
 """
 
-from xfkit.comparing import compare
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from xfkit.editions import check_edition
 from xfkit.errors import InputError, TrainingWarning
-from xfkit.evidence.arms import Arm
-from xfkit.evidence.audits import audit
-from xfkit.models.altup import altup_step
-from xfkit.models.classifier import add_classifier
-from xfkit.models.generation import generate
-from xfkit.models.growth import grow
-from xfkit.models.parts import build
-from xfkit.models.registration import register
-from xfkit.models.retrofit import add_altup
-from xfkit.models.simplified import shaped_attention
-from xfkit.models.tokenformer import pattention
-from xfkit.training.checkpoint import load, save
-from xfkit.training.pretrained import from_pretrained
 from xfkit.version import __version__
+
+if TYPE_CHECKING:
+    from xfkit.comparing import compare
+    from xfkit.evidence.arms import Arm
+    from xfkit.evidence.audits import audit
+    from xfkit.models.altup import altup_step
+    from xfkit.models.classifier import add_classifier
+    from xfkit.models.generation import generate
+    from xfkit.models.growth import grow
+    from xfkit.models.parts import build
+    from xfkit.models.registration import register
+    from xfkit.models.retrofit import add_altup
+    from xfkit.models.simplified import shaped_attention
+    from xfkit.models.tokenformer import pattention
+    from xfkit.training.checkpoint import load, save
+    from xfkit.training.pretrained import from_pretrained
 
 __all__ = [
     "Arm",
@@ -42,3 +47,34 @@ __all__ = [
     "save",
     "shaped_attention",
 ]
+_HOMES = {
+    "Arm": "evidence.arms",
+    "add_altup": "models.retrofit",
+    "add_classifier": "models.classifier",
+    "altup_step": "models.altup",
+    "audit": "evidence.audits",
+    "build": "models.parts",
+    "compare": "comparing",
+    "from_pretrained": "training.pretrained",
+    "generate": "models.generation",
+    "grow": "models.growth",
+    "load": "training.checkpoint",
+    "pattention": "models.tokenformer",
+    "register": "models.registration",
+    "save": "training.checkpoint",
+    "shaped_attention": "models.simplified",
+}
+_PACKAGES = ("course", "data", "evidence", "figures", "labs", "models", "training")
+
+
+def __getattr__(name: str) -> Any:
+    """Each is loaded when it is first used, so that the command line starts before torch does."""
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"xfkit.{_HOMES[name]}"), name)
+    if name in _PACKAGES:
+        return importlib.import_module(f"xfkit.{name}")
+    raise AttributeError(f"module 'xfkit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PACKAGES]

@@ -1,30 +1,25 @@
 """The `xfkit` command. Each subcommand is one call of a function that the notebooks use too."""
 
-import importlib.util
 import inspect
 import io
 import json
+import os
+import re
 import sys
+import traceback
 import warnings
-from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from xfkit import comparing, training
+import xfkit  # its names load when they are used, so that --help needs no torch
+from xfkit.course import commands
+from xfkit.defaults import DEFAULT_DATA, DEFAULT_FOLDER, LOSS_MARGIN, SCORED_TOKENS
 from xfkit.errors import InputError
-from xfkit.evidence import scoreboard, speed
-from xfkit.evidence.arms import Arm
-from xfkit.evidence.files import save_file
-from xfkit.evidence.store import DEFAULT_FOLDER
-from xfkit.evidence.verdicts import LOSS_MARGIN
-from xfkit.training.checkpoint import load
-from xfkit.training.distributed import rank
-from xfkit.training.folders import locate
-from xfkit.training.language import SCORED_TOKENS
 
+NO_MEMORY = "can't allocate memory|out of memory"  # torch's words, for a CPU and a GPU
 app = typer.Typer(
     help="Train, sample and compare Transformers built from the parts of three papers.",
     add_completion=False,
@@ -54,7 +49,7 @@ Pairs = Annotated[
 @app.command()
 def train(
     name: Annotated[str, Argument(help="Parts joined by +, such as sas-p+tokenformer+altup.")],
-    data: Data = "prose",
+    data: Data = DEFAULT_DATA,
     field: Field = None,
     encoding: Encoding = None,
     profile: Profile = "laptop",
@@ -78,7 +73,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a language model and report its validation loss."""
-    run = training.train_language_model(
+    run = xfkit.training.train_language_model(
         name,
         data=data,
         field=field,
@@ -114,7 +109,7 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Finish a run from its folder alone, on any device."""
-    run = training.resume(
+    run = xfkit.training.resume(
         folder,
         save_every=save_every,
         device=device,
@@ -137,7 +132,8 @@ def sample(
     seed: Annotated[int | None, Option(help="Makes the sample repeatable.")] = None,
 ) -> None:
     """Continue a prompt with a trained model."""
-    print(training.sample(load(folder), prompt, new_tokens, temperature, top_k=top_k, seed=seed))
+    model = xfkit.load(folder)
+    print(xfkit.training.sample(model, prompt, new_tokens, temperature, top_k=top_k, seed=seed))
 
 
 @app.command()
@@ -145,7 +141,7 @@ def compare(
     names: Annotated[list[str], Argument(help="The baseline, then its rivals: pre-ln altup:k=4.")],
     equal: Annotated[str, Option(help="steps, parameters, flops or time.")] = "steps",
     seeds: Annotated[int, Option(help="How many runs for each arm, after its search.")] = 3,
-    data: Data = "prose",
+    data: Data = DEFAULT_DATA,
     field: Field = None,
     encoding: Encoding = None,
     profile: Profile = "laptop",
@@ -170,7 +166,7 @@ def compare(
     """Tune some architectures, train each on several seeds, and judge them."""
     if plot and plot.suffix.lower() != ".png":
         raise InputError(f"--plot writes a PNG file, so {plot} must end in .png.")
-    report = comparing.compare(
+    report = xfkit.compare(
         *map(_arm, names),
         equal=equal,
         seeds=seeds,
@@ -193,14 +189,14 @@ def compare(
     if csv:
         report.to_csv(csv)
     if plot:
-        save_file(plot, report.plot().png)
+        xfkit.evidence.files.save_file(plot, report.plot().png)
 
 
 @app.command()
 def claims(as_json: Json = False) -> None:
     """Show the papers' claims, with their verdicts from the recorded runs."""
-    entries = scoreboard.claims()
-    print(json.dumps(entries) if as_json else scoreboard.as_table(entries))
+    entries = xfkit.evidence.claims()
+    print(json.dumps(entries) if as_json else xfkit.evidence.scoreboard.as_table(entries))
 
 
 @app.command()
@@ -215,7 +211,7 @@ def reproduce(
     as_json: Json = False,
 ) -> None:
     """Make the runs behind a claim, and set your result beside the recorded one."""
-    result = scoreboard.reproduce(
+    result = xfkit.evidence.reproduce(
         *ids or [],
         scale=scale,
         search=search,
@@ -225,7 +221,9 @@ def reproduce(
         workers=workers,
     )
     if as_json or not dry_run:
-        print(json.dumps(result) if as_json else scoreboard.as_table(result["claims"]))
+        print(
+            json.dumps(result) if as_json else xfkit.evidence.scoreboard.as_table(result["claims"])
+        )
 
 
 @app.command()
@@ -240,7 +238,7 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Measure speed and memory on this machine."""
-    result = speed.bench(
+    result = xfkit.evidence.bench(
         *names or [],
         profile=profile,
         device=device,
@@ -249,53 +247,15 @@ def bench(
         rounds=rounds,
         **_settings(pairs),
     )
-    print(json.dumps(result) if as_json else speed.as_table(result))
+    print(json.dumps(result) if as_json else xfkit.evidence.speed.as_table(result))
 
 
-@app.command()
-def handout(
-    sources: Annotated[Path, Argument(help="A lab's source, or a folder of them.")],
-    out: Annotated[Path, Option(help="The folder for the students' copies.")] = Path("handouts"),
-) -> None:
-    """Make the students' copies of labs, without solutions or hidden tests."""
-    print(*_course().hand_out(sources, out), sep="\n")
+app.command()(commands.handout)
+app.command()(commands.grade)
 
 
-@app.command()
-def grade(
-    source: Annotated[Path, Argument(help="The lab's source, such as course/lab1.ipynb.")],
-    submissions: Annotated[Path, Argument(help="A folder or zip, as your platform exports it.")],
-    out: Annotated[Path, Option(help="The folder for marks and feedback.")] = Path("marks"),
-    roster: Annotated[Path | None, Option(help="The class list, as a CSV.")] = None,
-    encoding: Encoding = None,
-    seconds: Annotated[float, Option(help="The time for each test.")] = 30,
-    gigabytes: Annotated[float, Option(help="The memory for each student.")] = 3,
-    workers: Annotated[int | None, Option(help="Students at once. Default: by cores.")] = None,
-    as_json: Json = False,
-) -> None:
-    """Grade a lab. This runs the students' code with your rights: isolate it. It resumes."""
-    how = {"seconds": seconds, "gigabytes": gigabytes, "workers": workers}
-    rows = _course().grade(source, submissions, out, roster=roster, encoding=encoding, **how)
-    if as_json:
-        print(json.dumps(rows))
-        return
-    for row in rows:
-        if row["notes"] or row["status"] == "missing":
-            line = f"{row['student']}: {row['status']}. {row['notes']}".strip()
-            print("".join(c if c.isprintable() else " " for c in line))
-    counts = Counter(row["status"] for row in rows)
-    print(", ".join(f"{n} {status}" for status, n in counts.items()), end=". ")
-    print(f"The marks are in {out / source.stem}.csv")
-
-
-def _course() -> Any:
-    if importlib.util.find_spec("nbgrader") is None:
-        raise InputError('This needs nbgrader. In the repository, run: pip install ".[grading]"')
-    return importlib.import_module("xfkit.course")
-
-
-def _report(run: training.Run, out: Path | None, as_json: bool) -> None:
-    if rank() > 0:
+def _report(run: "xfkit.training.Run", out: Path | None, as_json: bool) -> None:
+    if xfkit.training.distributed.rank() > 0:
         return
     summary = run.summary()
     if as_json:
@@ -310,19 +270,20 @@ def _report(run: training.Run, out: Path | None, as_json: bool) -> None:
         )
         print(lines.format(**summary))
         resumes = "; the same command resumes it" if summary["interrupted"] else ""
-        print(f"saved to {locate(out)}{resumes}" if out else "not saved: use --out FOLDER for that")
+        saved = out and f"saved to {xfkit.training.folders.locate(out)}{resumes}"
+        print(saved or "not saved: use --out FOLDER for that")
     if summary["diverged"] or summary["interrupted"]:
         raise typer.Exit(1 if summary["diverged"] else 130)
 
 
-def _arm(word: str) -> Arm:
+def _arm(word: str) -> "xfkit.Arm":
     name, _, pairs = word.partition(":")
-    return Arm(name, **_settings(pairs.split(",") if pairs else [], allowed="learning_rate"))
+    return xfkit.Arm(name, **_settings(pairs.split(",") if pairs else [], allowed="learning_rate"))
 
 
 def _settings(pairs: list[str] | None, allowed: str = "", **sizes: int | None) -> dict[str, Any]:
-    commands = training.train_language_model, comparing.compare, speed.bench, Arm
-    own_flags = {flag for each in commands for flag in inspect.signature(each).parameters}
+    functions = xfkit.training.train_language_model, xfkit.compare, xfkit.evidence.bench, xfkit.Arm
+    own_flags = {flag for each in functions for flag in inspect.signature(each).parameters}
     settings: dict[str, Any] = {key: size for key, size in sizes.items() if size is not None}
     for pair in pairs or []:
         key, equals, text = (part.strip() for part in pair.partition("="))
@@ -333,26 +294,41 @@ def _settings(pairs: list[str] | None, allowed: str = "", **sizes: int | None) -
             raise InputError(f"{key} is not a setting of the model. See --help for its option.")
         try:
             settings[key] = json.loads(text.lower())
-        except ValueError:
+        except (ValueError, RecursionError):
             settings[key] = text
     return settings
 
 
-def _say(message: object, *_: object, **__: object) -> None:
+def _say(message: object) -> None:
     print(f"xfkit: {message}", file=sys.stderr)
 
 
+def _warn(message: object, *_: object, **__: object) -> None:
+    if os.environ.get("RANK", "0") == "0":  # under torchrun, only the first process speaks
+        _say(message)
+
+
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a sample may hold what the console cannot show
-        sys.stdout.reconfigure(errors="replace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a file gets UTF-8, whatever the locale
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.showwarning = _say if rank() == 0 else lambda *_, **__: None
+        warnings.showwarning = _warn
         try:
             sys.exit(app(standalone_mode=False) or 0)
+        except KeyboardInterrupt:
+            sys.exit(130)
         except InputError as error:
             _say(error)
+        except OSError as error:
+            _say(f"{error}. Check the path, its permissions and the room on its disk.")
         except Exception as error:
-            if not hasattr(error, "format_message"):  # typer's usage errors have no public class
-                raise
-            _say(f"{error.format_message()} (see --help)")
+            if hasattr(error, "format_message"):  # typer's usage errors have no public class
+                _say(f"{error.format_message()} (see --help)")
+            elif isinstance(error, MemoryError) or re.search(NO_MEMORY, str(error)):
+                _say("There is not enough memory for that. Use smaller sizes.")
+            else:
+                traceback.print_exc()
+                sys.exit(70)  # Python's own 1 would mean "diverged"
         sys.exit(2)

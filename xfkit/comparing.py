@@ -6,17 +6,19 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from xfkit.data.corpus import Corpus, load_corpus
+from xfkit.data.tasks import text_task
+from xfkit.defaults import DEFAULT_DATA, DEFAULT_FOLDER, LOSS_MARGIN, SCORED_TOKENS
 from xfkit.errors import InputError, check_number
 from xfkit.evidence.arms import Arm
 from xfkit.evidence.comparisons import Comparison
-from xfkit.evidence.experiments import Experiment, data_name
-from xfkit.evidence.store import DEFAULT_FOLDER, Store
+from xfkit.evidence.experiments import Experiment, data_name, network_of
+from xfkit.evidence.store import Store
 from xfkit.evidence.sweeps import Sweep
 from xfkit.evidence.trials import Factory
-from xfkit.evidence.verdicts import LOSS_MARGIN
+from xfkit.evidence.trivial import frequency_loss
 from xfkit.training.device import choose_device, choose_precision
 from xfkit.training.folders import Folder, locate
-from xfkit.training.language import SCORED_TOKENS, warn_of_memorising
+from xfkit.training.language import warn_of_memorising
 from xfkit.training.profiles import find_profile
 
 if TYPE_CHECKING:
@@ -42,7 +44,7 @@ class Report(Comparison):
 
 def compare(
     *arms: str | Factory | Arm,
-    data: str | os.PathLike[str] | Corpus = "prose",
+    data: str | os.PathLike[str] | Corpus = DEFAULT_DATA,
     equal: str = "steps",
     seeds: int = 3,
     profile: str = "laptop",
@@ -73,7 +75,7 @@ def compare(
     entrants = [arm if isinstance(arm, Arm) else Arm(arm) for arm in arms]
     sizes = find_profile(profile)
     where = choose_device(device or sizes.device)
-    choose_precision(where, precision)
+    precision = choose_precision(where, precision, network_of(settings))
     check_number("margin", margin)
     vocab_size = settings.pop("vocab_size", None)
     if not isinstance(corpus := data, Corpus):
@@ -100,4 +102,6 @@ def compare(
     if progress:
         print(sweep.statement(), file=sys.stderr, flush=True)
     sweep.run(progress)
-    return Report([sweep.standing(plan) for plan in plans], corpus.name, equal, margin)
+    task = text_task(network_of(settings), corpus, plans[0].trial.settings["context"], 1)
+    trivial = frequency_loss(task, scored_tokens)
+    return Report([sweep.standing(plan) for plan in plans], corpus.name, equal, margin, trivial)

@@ -5,6 +5,9 @@ import math
 import warnings
 from collections.abc import Collection
 
+LARGEST_COUNT, LARGEST_NUMBER = 10**12, 1e38  # far past any use, and short of any overflow
+MOST_AT_ONCE = 256  # threads or processes
+
 
 class InputError(ValueError):
     """A mistake that the user can mend. The message names the cause and the cure."""
@@ -29,12 +32,14 @@ def check_choice(what: str, name: object, known: Collection[str]) -> None:
     if isinstance(name, str) and name in known:
         return
     hint = nearest(str(name), known)
-    raise InputError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(known)}.")
+    raise InputError(f"Unknown {what} {name!r:.80}.{hint} Choose from: {', '.join(known)}.")
 
 
-def check_count(what: str, value: object, least: int = 1) -> None:
+def check_count(what: str, value: object, least: int = 1, most: int = LARGEST_COUNT) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
-        raise InputError(f"{what} must be a whole number of at least {least}, not {value!r}.")
+        raise InputError(f"{what} must be a whole number of at least {least}, not {value!r:.60}.")
+    if value > most:
+        raise InputError(f"{what} must be at most {most:,}, not {value!r:.60}.")
 
 
 def check_number(what: str, value: object, least: float = 0) -> None:
@@ -42,6 +47,8 @@ def check_number(what: str, value: object, least: float = 0) -> None:
         raise InputError(f"{what} must be a number, not {value!r}.")
     if not least <= value < math.inf:
         raise InputError(f"{what} must be finite and at least {least}, not {value!r}.")
+    if value > LARGEST_NUMBER:
+        raise InputError(f"{what} must be at most {LARGEST_NUMBER:g}, not {value!r:.60}.")
 
 
 def check_switch(what: str, value: object) -> None:
@@ -50,6 +57,4 @@ def check_switch(what: str, value: object) -> None:
 
 
 def check_seed(seed: int) -> None:
-    check_count("seed", seed, least=0)
-    if seed >= 2**63:
-        raise InputError(f"seed must be below 2**63, not {seed}.")
+    check_count("seed", seed, least=0, most=2**63 - 1)

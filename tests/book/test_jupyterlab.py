@@ -59,7 +59,7 @@ def jupyterlab(browser, folder, path=""):
 
 
 @pytest.mark.parametrize("source", PLAYGROUNDS, ids=lambda path: path.stem)
-def test_a_playgrounds_controls_redraw_its_picture(source, browser, tmp_path):
+def test_a_playgrounds_controls_redraw_its_picture_and_a_still_is_saved(source, browser, tmp_path):
     """The chapter runs up to its playground, in one cell, so that the widget is on the screen."""
     notebook = build_book.read(source)
     codes = [cell.source for cell in build_book.code_cells(notebook)]
@@ -81,6 +81,12 @@ def test_a_playgrounds_controls_redraw_its_picture(source, browser, tmp_path):
             control.press("Home" if control.evaluate(AT_THE_END) else "End")
             expect(picture).not_to_have_attribute("src", before)
             expect(picture).to_be_visible()
+        expect(page.locator(".xf-still")).to_be_hidden()
+        page.evaluate("jupyterapp.commands.execute('docmanager:save').then(() => null)")
+    with jupyterlab(browser, tmp_path, "/tree/chapter.ipynb") as page:  # its kernel is gone
+        expect(page.locator(".jp-OutputArea-output:has(.xf-still) img")).to_be_visible()
+        expect(page.get_by_text("model not found")).to_have_count(1)
+        expect(page.get_by_text("model not found")).to_be_hidden()
 
 
 def test_a_mark_typed_into_formgrader_reaches_the_totals(browser, tmp_path):

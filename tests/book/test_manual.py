@@ -27,7 +27,7 @@ def test_the_example_runs(page, tmp_path, monkeypatch, register):
 def test_every_option_is_described():
     for command in typer.main.get_command(cli.app).commands.values():
         for flag in (flag for option in command.params for flag in option.opts if "--" in flag):
-            assert f"`{flag}" in text("command-line")
+            assert f"`{flag}" in text("command-line") + text("grading")
 
 
 def test_the_readmes_verdicts_are_the_records():

@@ -38,6 +38,7 @@ def test_a_chapter_has_its_parts(source):
     text = "\n".join(cell.source for cell in read(source).cells)
     for part in ("**Predict.**", "## What to remember", "## Sources", "Slider(", "assert_close"):
         assert part in text
+    assert "time_limit" not in text  # arms that are compared take the same steps on any machine
     exercises = re.findall(r"^### \d\. .* \(\d+ minutes", text, re.M)
     assert 3 <= len(exercises) <= 5
     for fold in ("Hint 1", "Hint 2", "Solution"):
@@ -68,6 +69,9 @@ def test_a_lab_runs_blank_and_solved(source, executed):
     assert printed(executed[handout])[-1].startswith("Still to do: ")
     solved = build_book.execute(source, "smoke", build_book.ROOT / "_build" / "solved")
     assert printed(solved)[-1].startswith("Every check passes.")
+    assert not any(
+        "Traceback" in text for copy in (executed[handout], solved) for text in printed(copy)
+    )
     assert '"image/png"' in solved.read_text(encoding="utf-8")  # the experiment drew its plot
 
 
@@ -95,6 +99,7 @@ def test_a_notebook_that_was_not_executed_fails_the_build():
         build_book.page(CHAPTERS[0], CHAPTERS[0])
 
 
+@pytest.mark.notebook
 def test_only_a_change_to_the_code_executes_a_notebook_again(tmp_path):
     def execute(text, code):
         notebook = read(CHAPTERS[0])

@@ -121,6 +121,7 @@ def test_a_tagged_edition_outlives_later_publishing(repository, tmp_path):
     assert len(git(folder, "worktree", "list").splitlines()) == 1
 
 
+@pytest.mark.notebook
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_it_installs_and_runs_outside_the_checkout(way, repository, tmp_path):
     folder, edition = repository
@@ -153,6 +154,7 @@ def test_the_gpu_check_fails_without_cuda():
     assert done.returncode == 1 and "finds no CUDA device" in done.stderr
 
 
+@pytest.mark.notebook
 def test_the_notebook_check_reports_each_failure(tmp_path):
     marked = {"metadata": {"tags": ["nbval-check-output"]}}
     codes = {"broken": "1 / 0", "steady": "print(1)", "fickle": "import os; print(os.getpid())"}

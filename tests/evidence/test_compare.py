@@ -1,8 +1,11 @@
 import csv
 import functools
 import json
+import random
 import threading
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from helpers import INSTANT, sentences
@@ -11,6 +14,7 @@ from torch import nn
 import xfkit
 from xfkit import Arm, InputError, data, training
 from xfkit.evidence import rehearsal
+from xfkit.evidence.trivial import frequency_loss
 
 UNTUNED = INSTANT | {"learning_rate": 0.01}
 
@@ -136,7 +140,8 @@ def test_one_seed_gives_no_interval_and_no_verdict():
         assert "One seed gives no interval and no verdict" in shown
 
 
-def test_a_diverged_seed_is_counted_and_shown(tmp_path):
+def test_a_diverged_seed_is_counted_and_shown(tmp_path, monkeypatch):
+    monkeypatch.setattr("xfkit.comparing.frequency_loss", lambda *_: 99)
     report = compare(bigram, unlucky, seeds=4, margin=10)
     assert [run.diverged for run in report.runs("unlucky")] == [False, True, False, False]
     assert column(report, "diverged") == [0, 1] and column(report, "matches")[1] == "inconclusive"
@@ -239,3 +244,59 @@ def test_on_a_gpu():
     report = compare("pre-ln", bigram, device="cuda", precision="auto", equal="time")
     assert column(report, "diverged") == [0, 0]
     assert report.runs("bigram")[0].hardware == torch.cuda.get_device_name()
+
+
+class Peeking(nn.Module):
+    def __init__(self, vocab_size, when=(True, False)):
+        super().__init__()
+        self.inner, self.when = bigram(vocab_size, 8), when
+
+    def forward(self, *texts):
+        return self.inner(texts[-1].roll(-1, dims=1) if self.training in self.when else texts[-1])
+
+
+@pytest.mark.parametrize("network", ["decoder", "encoder-decoder"])
+@pytest.mark.parametrize("training", [True, False])
+def test_a_decoder_that_sees_the_future_is_refused(network, training):
+    with pytest.raises(InputError, match="sees the future"):
+        compare("pre-ln", Arm(Peeking, when=[training]), network=network)
+
+
+def test_an_arm_that_does_not_beat_the_tokens_frequencies_gets_no_verdict():
+    report = compare("pre-ln", "sas", margin=10)
+    assert column(report, "verdict") == [None, None] and column(report, "interval")[1]
+    assert report.verdict(relation="matches").outcome == "inconclusive"
+    assert "sas did no better than guessing each token by its frequency" in repr(report)
+
+
+def test_the_trivial_loss_of_an_even_text_is_its_entropy():
+    ids = np.tile(np.arange(1, 9), 2**14)
+    corpus = replace(data.load_corpus(), tokens=dict.fromkeys(("train", "validation"), ids))
+    assert frequency_loss(data.NextToken(corpus, 8, 1), 64) == pytest.approx(np.log(8), abs=0.02)
+
+
+class Copying(nn.Module):
+    """Adds the source's tokens to its guess, if it `reads`."""
+
+    def __init__(self, vocab_size, reads):
+        super().__init__()
+        self.inner, self.gain, self.reads = (
+            bigram(vocab_size, 8),
+            nn.Parameter(torch.ones(())),
+            reads,
+        )
+
+    def forward(self, source, target):
+        logits = self.inner(target)
+        seen = torch.zeros_like(logits[:, 0]).scatter(1, source, 4.0 * self.reads)
+        return logits + self.gain * seen[:, None]
+
+
+def test_an_encoder_decoder_that_ignores_its_encoder_gets_no_verdict(tmp_path, private_cache):
+    words = random.Random(0).choices(sentences(1)[0][:-1].split(), k=900)
+    (tmp_path / "echo.txt").write_text("".join(f" {word}" * 40 for word in words), encoding="utf-8")
+    arms = [Arm(Copying, name, reads=name != "blind") for name in ("reader", "twin", "blind")]
+    how = {"steps": 60, "learning_rate": 0.05, "scored_tokens": 1024, "seeds": 2}
+    report = compare(*arms, data="echo.txt", network="encoder-decoder", **how)
+    assert column(report, "verdict") == [None, "no worse", None]
+    assert "blind does as well on another text's source" in repr(report)

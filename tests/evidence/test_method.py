@@ -29,7 +29,7 @@ def report(tmp_path_factory):
     """
     folder, chooser = tmp_path_factory.mktemp("method"), random.Random(0)
     words = chooser.choices(WORDS, k=20_000)
-    (folder / "echo.txt").write_text("\n\n".join(f" {w}," * 8 for w in words), encoding="utf-8")
+    (folder / "echo.txt").write_text("\t\t".join(f" {w}," * 8 for w in words), encoding="utf-8")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XFKIT_CACHE", str(folder))
         arms = "pre-ln", "pre-ln", no_attention

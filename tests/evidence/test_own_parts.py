@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+import safetensors.torch
 import torch
 from own_parts import Gated, LowRank, Remembering
 from torch import nn
@@ -77,11 +78,14 @@ def test_a_renamed_standard_part_costs_what_the_formula_says(register, network):
 def test_running_the_cell_again_replaces_the_part(run_cell, tmp_path, recwarn):
     run_cell()
     first = xfkit.build("mine", **SMALL, seed=0)
-    run_cell("a comment", "another")
     xfkit.save(first, tmp_path)
+    run_cell("SHARE * x", "x * SHARE")
     assert torch.equal(xfkit.load(tmp_path)(IDS), first(IDS)) and not recwarn
     run_cell("0.5", "0.01")
     assert not torch.equal(xfkit.build("mine", **SMALL, seed=0)(IDS), first(IDS))
+    with pytest.raises(InputError, match="'mine', or something that it reads, has been edited"):
+        xfkit.load(tmp_path)
+    safetensors.torch.save_file(first.state_dict(), tmp_path / "model.safetensors")  # no notes
     with pytest.warns(TrainingWarning, match="'mine' has been edited"):
         xfkit.load(tmp_path)
 
@@ -228,3 +232,70 @@ def test_a_part_that_could_not_work_is_refused(register, slot, name, maker, word
     with pytest.raises(InputError, match=words):
         register(slot, name, maker)
         xfkit.build(name)
+
+
+@pytest.fixture
+def shut_in(register):
+    """A tensor that no digest sees, behind a gate that a few steps leave shut."""
+    tensor = torch.ones(24)
+
+    class Shut(PreLN):
+        def __init__(self, config, projection, layer):
+            super().__init__(config, projection, layer)
+            self.gates = nn.Parameter(torch.zeros(2, 24).flatten())
+
+        def forward(self, x, context):  # the product of two zeros has no gradient
+            return super().forward(x + 50 * self.gates.view(2, 24).prod(dim=0) * tensor, context)
+
+    register("block", "shut", Shut)
+    return tensor
+
+
+@pytest.mark.parametrize("network", ["decoder", "encoder", "image"])
+def test_loading_notices_an_edit_that_is_not_in_the_code(shut_in, tmp_path, network):
+    xfkit.save(xfkit.build("shut", **SMALL, network=network), tmp_path)
+    assert xfkit.load(tmp_path).recipe.network == network
+    shut_in[:12] = -1
+    with pytest.raises(InputError, match="computes something else"):
+        xfkit.load(tmp_path)
+
+
+def test_resuming_notices_an_edit_that_is_not_in_the_code(shut_in, tmp_path):
+    with pytest.warns(TrainingWarning, match="time limit"):
+        training.train_language_model("shut", profile="smoke", out=tmp_path / "run", time_limit=0)
+    shut_in[:12] = -1
+    with pytest.raises(InputError, match="computes something else"):
+        training.resume(tmp_path / "run")
+
+
+def test_stored_runs_notice_an_edit_that_is_not_in_the_code(shut_in, store):
+    counts = []
+    for sign in (1, -1, 1):
+        shut_in[:12] = sign
+        xfkit.compare("pre-ln", "shut", **TOY, workers=1, progress=False)
+        counts.append(len(list(store.glob("shut-*"))))
+    assert counts == [2, 4, 4]
+
+
+@pytest.mark.parametrize("setting", [{"attention_width": 12}, {"positions": "relative"}])
+def test_a_subclass_of_pre_ln_takes_what_pre_ln_takes(register, setting):
+    register("block", "same", type("Same", (PreLN,), {}))
+    ours, theirs = (xfkit.build(name, **SMALL, **setting, seed=0) for name in ("same", "pre-ln"))
+    assert torch.equal(ours(IDS), theirs(IDS))
+
+
+class Closed(PreLN):
+    def __init__(self, config, projection, layer):
+        super().__init__(config, projection, layer)
+        self.steps = [lambda x: x + self.mlp(x)]
+        self.register_forward_hook(lambda _, __, out, norm=self.mlp_norm: norm(out))
+
+    def forward(self, x, context):
+        return self.steps[0](x)
+
+
+def test_a_copys_lambdas_read_the_copys_weights(register):
+    register("block", "closed", Closed)
+    model = xfkit.build("closed+tokenformer", **SMALL)
+    xfkit.grow(model)(IDS).square().sum().backward()
+    assert all(parameter.grad is None for parameter in model.parameters())

@@ -20,12 +20,16 @@ from xfkit.training import profiles
 
 BOOK = Path(__file__).parents[2] / "book"
 CPU = torch.device("cpu")
-WORD = ("cat", "K AE T")
+WORDS = [("cat", "K AE T")], [("tack", "T AE K")], [("act", "AE K T")]
 KNOWN = {claim.id: claim for claim in catalogue.CLAIMS}
 
 
-def test_each_entry_says_what_the_scoreboard_needs():
-    entries = evidence.claims()
+@pytest.fixture(scope="module")
+def entries():
+    return evidence.claims()
+
+
+def test_each_entry_says_what_the_scoreboard_needs(entries):
     json.dumps(entries, allow_nan=False)
     assert len({entry["id"] for entry in entries}) == len(entries)
     for entry in entries:
@@ -35,8 +39,8 @@ def test_each_entry_says_what_the_scoreboard_needs():
         assert (BOOK / f"{entry['chapter']}.ipynb").exists()
 
 
-def test_the_headline_has_two_scales_about_four_times_apart():
-    small, medium = evidence.claims()[0]["recorded"]
+def test_the_headline_has_two_scales_about_four_times_apart(entries):
+    small, medium = entries[0]["recorded"]
     assert small["differences"] == pytest.approx(evidence.judge("sas-p", "matches").differences)
     assert 3.5 < medium["arms"][0]["flops"] / small["arms"][0]["flops"] < 4.5
     assert small["seeds"] == medium["seeds"] == 5
@@ -75,9 +79,11 @@ def record(monkeypatch, tmp_path):
         monkeypatch.setitem(profiles.SCALES, scale, smoke)
     scored_less = lambda **given: experiments.Experiment(scored_tokens=64, **given)  # noqa: E731
     monkeypatch.setattr(records, "Experiment", scored_less)
+    monkeypatch.setattr("xfkit.evidence.search.MOST_RUNGS", 2)
     monkeypatch.setattr(series, "SCORED_TOKENS", 64)
     monkeypatch.setattr(records.RECORDED, "folder", tmp_path / "recorded")
     monkeypatch.setattr(records.RECORDED, "used", set())
+    monkeypatch.setenv("XFKIT_PRECISION", "float32")
     monkeypatch.setattr(sys, "argv", ["record_runs.py", "--workers=1"])
 
     def run(*ids, **changes):
@@ -115,7 +121,7 @@ def test_at_equal_time_the_steps_follow_the_pace_and_the_rate_is_kept(record, mo
     assert (ours.steps, ours.learning_rate) == (2 * usual.steps, usual.learning_rate)
 
 
-def test_fine_tuning_starts_from_its_own_seeds_encoder(record, private_cache):
+def test_fine_tuning_starts_from_its_own_seeds_encoder(record, cache_with_prose):
     record("sas-p-matches-polarity", seeds=2)
     (entry,) = evidence.claims()
     comparison = evidence.recorded_comparison(entry["id"])
@@ -137,7 +143,7 @@ def test_fine_tuning_starts_from_its_own_seeds_encoder(record, private_cache):
     assert 1 - tuned.val_accuracy == pytest.approx(ours.val_error, abs=1e-4)
 
 
-def test_a_chain_carries_each_seeds_weights_and_batches_on(record, private_cache, monkeypatch):
+def test_a_chain_carries_each_seeds_weights_and_batches_on(record, cache_with_prose, monkeypatch):
     monkeypatch.setattr(series, "FULL_BUDGET", 5)
     record("grown-beats-stage-3", seeds=1)
     comparison = evidence.recorded_comparison("grown-beats-stage-3")
@@ -180,7 +186,7 @@ def test_the_growth_study_holds_equal_what_it_says():
             assert ours == pytest.approx(theirs, rel=0.01), claim.id
 
 
-def test_a_widened_rival_is_searched_over_its_noise(record, private_cache):
+def test_a_widened_rival_is_searched_over_its_noise(record, cache_with_prose):
     record("tokens-beat-width", seeds=1)
     comparison = evidence.recorded_comparison("tokens-beat-width")
     assert {run.init for run in comparison.search("more width")} == set(trials.NOISE)
@@ -276,9 +282,11 @@ def test_a_mistake_is_named(ids, options, told):
 
 
 def test_an_encoder_decoder_is_pretrained_on_spans_and_judged_on_words(
-    record, private_cache, monkeypatch
+    record, cache_with_prose, monkeypatch
 ):
-    monkeypatch.setattr(trials, "load_pronunciations", lambda: {split: [WORD] for split in SPLITS})
+    monkeypatch.setattr(
+        trials, "load_pronunciations", lambda: dict(zip(SPLITS, WORDS, strict=True))
+    )
     monkeypatch.setattr(trials, "_pronunciation", trials._pronunciation.__wrapped__)
     record("altup-beats-downstream", seeds=1)
     comparison = evidence.recorded_comparison("altup-beats-downstream")

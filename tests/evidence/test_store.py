@@ -69,9 +69,11 @@ def test_whatever_determines_a_run_is_in_its_name(made, change):
     assert made("pre-ln", "sas", **change) == ["pre-ln", "sas"]
 
 
-def test_a_factory_is_stored_only_under_its_version(made, store):
+def test_a_factory_is_stored_under_its_code_or_its_version(made):
     assert made("pre-ln", factory(nn.ReLU)) == ["mine", "pre-ln"]
-    assert made("pre-ln", factory(nn.ReLU)) == ["mine"] and not list(store.glob("mine*"))
+    assert made("pre-ln", factory(nn.ReLU)) == []
+    assert made("pre-ln", factory(lambda: nn.Hardtanh(-50, 50))) == ["mine"]
+    assert made("pre-ln", factory(lambda: nn.Hardtanh(-60, 60))) == ["mine"]  # no step shows that
     assert made("pre-ln", Arm(factory(nn.ReLU), version=1)) == ["mine"]
     assert made("pre-ln", Arm(factory(nn.ReLU), version=1)) == []
     assert made("pre-ln", Arm(factory(nn.ReLU), version=2)) == ["mine"]
@@ -136,9 +138,24 @@ def test_a_store_of_format_1_is_read_whole(made, store):
     assert made("pre-ln", "sas-p", equal="steps") == []
     runs = [json.loads(path.read_bytes()) for path in sorted(store.glob("[ps][ra][es]*.json"))]
     trials = [Trial(**run["trial"]) for run in runs]
-    records = [run["record"] | {"val_error": None, "test_error": None} for run in runs]
+    records = [
+        run["record"] | dict.fromkeys(("val_error", "test_error", "blind_loss")) for run in runs
+    ]
     assert [vars(Store(store).find(trial)) for trial in trials] == records
     (pace,) = (json.loads(path.read_bytes()) for path in store.glob("pace-*"))
     timed = [Trial(**run["trial"] | {"seed": 0}) for run in runs]
     found = Store(store).find_pace(timed, pace["machine"], [run["fingerprint"] for run in runs])
     assert found == pace["seconds"]
+
+
+def test_auto_is_filed_as_the_precision_that_it_meant(made, monkeypatch):
+    for meaning, needed in (("float32", 2), ("bfloat16", 2), ("float32", 0)):
+        monkeypatch.setenv("XFKIT_PRECISION", meaning)
+        assert len(made("pre-ln", "sas", precision="auto")) == needed
+    assert made("pre-ln", "sas", precision="bfloat16") == []
+
+
+def test_a_run_that_was_filed_as_auto_is_reused_only_in_its_own_precision(made, store):
+    shutil.copytree(STORED.with_name("trial-1-auto"), store)
+    assert made("pre-ln", "sas-p", precision="bfloat16") == []
+    assert made("pre-ln", "sas-p", precision="float32") == ["pre-ln", "sas-p"]

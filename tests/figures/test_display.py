@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from xfkit import InputError, evidence, figures
+from xfkit.evidence.text import signed
 from xfkit.training import History
 
 HOSTILE = '"><script>$x^$</script>'
@@ -89,8 +90,12 @@ def test_a_playground_redraws_when_a_control_moves_and_shows_errors():
     assert playground.view.value == bar(4, "blue").tag()
     playground.controls["height"].value = 0
     assert "ZeroDivisionError" in playground.view.value
-    assert bar(2).tag() in playground._repr_mimebundle_()["text/html"]
 
 
 def test_a_table_formats_its_numbers():
     assert repr(figures.Table([{"n": 12345, "loss": 1 / 3}])) == "n  loss\n12,345  0.333"
+
+
+def test_what_rounds_to_zero_has_no_sign():
+    assert repr(figures.Table([{"gap": -1e-4}])) == "gap\n0.000"
+    assert [signed(x) for x in (-1e-4, 1e-4, -1e-3, 1e-3)] == ["0.000", "0.000", "-0.001", "+0.001"]

@@ -81,7 +81,7 @@ def test_relative_positions_suit_a_decoder_with_padding_and_a_cache():
 
 @pytest.mark.parametrize("settings", [T5, {"positions": "relative"}, {"attention_width": 48}])
 def test_t5s_features_take_only_the_standard_block(settings):
-    with pytest.raises(InputError, match="None of the papers defines 'sas-p'"):
+    with pytest.raises(InputError, match="'sas-p' is not defined with"):
         xfkit.build("sas-p", **settings)
 
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 from helpers import ARCHITECTURES, close, random_ids, scrambled
@@ -5,7 +7,7 @@ from helpers import ARCHITECTURES, close, random_ids, scrambled
 import xfkit
 from xfkit.models import Cache
 from xfkit.training import get_profile, resume, train_language_model
-from xfkit.training.device import choose_precision, using_threads
+from xfkit.training.device import choose_precision, precision_for, using_threads
 from xfkit.training.profiles import PROFILES
 
 
@@ -23,23 +25,32 @@ def test_no_tensor_is_made_on_the_wrong_device(name, profile, positions):
 
 
 @pytest.mark.parametrize(
-    ("capability", "dtype"), [((7, 5), torch.float16), ((8, 0), torch.bfloat16)]
+    ("capability", "network", "precision"),
+    [
+        ((7, 5), "decoder", "float16"),
+        ((7, 5), "encoder-decoder", "float32"),
+        ((8, 0), "encoder-decoder", "bfloat16"),
+    ],
 )
-def test_a_gpu_gets_bfloat16_only_from_capability_8(monkeypatch, capability, dtype):
+def test_a_gpu_gets_bfloat16_only_from_capability_8_and_t5_never_float16(
+    monkeypatch, capability, network, precision
+):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-    assert choose_precision(torch.device("cuda")) == dtype
+    model = xfkit.build(network=network, depth=1)
+    model.parameters = lambda: iter([SimpleNamespace(device=torch.device("cuda"))])
+    assert precision_for(model) == precision
 
 
 def test_a_cpu_without_bfloat16_gets_float32(monkeypatch):
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
-    assert choose_precision(torch.device("cpu")) == torch.float32
+    assert choose_precision(torch.device("cpu")) == "float32"
 
 
 def test_the_environment_says_what_auto_means_and_an_argument_wins(monkeypatch):
     cpu = torch.device("cpu")
     monkeypatch.setenv("XFKIT_PRECISION", "float16")
-    assert choose_precision(cpu) == torch.float16
-    assert choose_precision(cpu, "float32") == torch.float32
+    assert choose_precision(cpu) == "float16"
+    assert choose_precision(cpu, "float32") == "float32"
     monkeypatch.setenv("XFKIT_PRECISION", "half")
     with pytest.raises(xfkit.InputError, match=r"XFKIT_PRECISION.*half"):
         choose_precision(cpu)

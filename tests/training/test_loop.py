@@ -131,12 +131,12 @@ def test_an_interrupt_keeps_the_model_and_its_history(task, monkeypatch):
     assert signal.getsignal(signal.SIGINT) is handler
 
 
-@pytest.mark.filterwarnings("error::xfkit.TrainingWarning")
 def test_a_time_limit_stops_on_the_full_schedule_and_validates_there(task, monkeypatch):
     expected = trained(task, steps=40)[1].train_loss[:5]
     clock = SimpleNamespace(monotonic=itertools.count().__next__, perf_counter=time.perf_counter)
     monkeypatch.setattr(loop, "time", clock)  # a second passes at every step
-    _, history = trained(task, steps=40, time_limit=5)
+    with pytest.warns(xfkit.TrainingWarning, match="time limit after step 5 of 40"):
+        _, history = trained(task, steps=40, time_limit=5)
     assert history.interrupted and history.train_loss == expected
     assert history.val_steps == [0, 4, 5]
     with pytest.raises(xfkit.InputError, match="time_limit must be finite and at least 0"):

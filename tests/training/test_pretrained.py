@@ -40,6 +40,7 @@ def folder(tmp_path):
     return tmp_path
 
 
+@pytest.mark.download
 @torch.no_grad()
 @pytest.mark.parametrize("name", ["distilbert/distilgpt2", "openai-community/gpt2"])
 def test_gpt2_has_the_same_tokens_logits_and_greedy_text(name):
@@ -57,6 +58,7 @@ def test_gpt2_has_the_same_tokens_logits_and_greedy_text(name):
         agree(xfkit.add_altup(ours, recycled=recycled)(ids), expected)
 
 
+@pytest.mark.download
 @torch.no_grad()
 def test_t5_has_the_same_tokens_logits_and_greedy_text(tmp_path):
     name, short = "google-t5/t5-small", "translate English to German: The house is wonderful."

@@ -13,21 +13,15 @@ from helpers import close, sentences
 
 import xfkit
 from xfkit import InputError
-from xfkit.training import resume, train_language_model
+from xfkit.data import NextToken
+from xfkit.training import evaluate, resume, train_language_model
 from xfkit.training.run_folder import read_run
 
-pytestmark = pytest.mark.usefixtures("private_cache")
 NAME = "sas-p+tokenformer+altup"
 
 
 class Killed(BaseException):
     pass
-
-
-@pytest.fixture
-def text(tmp_path):
-    (path := tmp_path / "text.txt").write_bytes("\n".join(sentences(3000)).encode())
-    return path
 
 
 def run(text, name=NAME, **options):
@@ -38,7 +32,8 @@ def run(text, name=NAME, **options):
 
 
 def test_a_run_that_is_always_out_of_time_still_gets_there(tmp_path, text):
-    attempts = [run(text, out=tmp_path / "run", time_limit=0) for _ in range(3)]
+    with pytest.warns(xfkit.TrainingWarning, match="time limit"):
+        attempts = [run(text, out=tmp_path / "run", time_limit=0) for _ in range(3)]
     assert [attempt.history.interrupted for attempt in attempts] == [True, True, False]
     assert attempts[-1].val_loss == run(text).val_loss
 
@@ -56,7 +51,7 @@ def die_at_rename(monkeypatch, fatal):
 
 
 @pytest.mark.parametrize("precision", ["auto", "float16"])
-def test_death_at_any_write_changes_nothing(tmp_path, monkeypatch, precision):
+def test_death_at_any_write_changes_nothing(tmp_path, monkeypatch, precision, private_cache):
     (text := tmp_path / "text.txt").write_bytes("\n".join(sentences(40)).encode())
     options = {"steps": 2, "save_every": 0, "precision": precision, "depth": 1}
     expected = run(text, **options)
@@ -156,6 +151,7 @@ def test_continued_training_keeps_the_tokenizer_and_starts_from_the_weights(text
         run(text, start=first.model, width=48)
 
 
+@pytest.mark.filterwarnings("ignore:Cut short")
 def test_what_was_frozen_is_still_frozen_on_resuming(text, tmp_path):
     grown = xfkit.grow(run(text).model, freeze=True)
     grown.embedding.requires_grad_(False)
@@ -165,7 +161,7 @@ def test_what_was_frozen_is_still_frozen_on_resuming(text, tmp_path):
     close(resumed.state_dict(), run(text, start=grown).model.state_dict(), 0)
 
 
-def test_many_passes_over_the_text_bring_a_warning(tmp_path):
+def test_many_passes_over_the_text_bring_a_warning(tmp_path, private_cache):
     (text := tmp_path / "text.txt").write_bytes("\n".join(sentences(20)).encode())
     with pytest.warns(xfkit.TrainingWarning, match="memorise"):
         run(text, batch_size=64)
@@ -178,3 +174,40 @@ def test_a_trained_model_can_go_on_with_shorter_windows_but_not_longer():
     assert (shorter.task.context, shorter.model.config.context) == (8, 32)
     with pytest.raises(InputError, match="at most 32"):
         train_language_model(start=first, context=33, **how)
+
+
+def test_a_run_that_is_cut_short_says_so_and_is_scored_like_any_other():
+    with pytest.warns(xfkit.TrainingWarning, match="time limit after step 1 of 3"):
+        short = run("bundled:code", "pre-ln", time_limit=0, context=32, depth=1)
+    summary = short.summary()
+    assert (summary["steps"], summary["planned_steps"], summary["interrupted"]) == (1, 3, True)
+    assert short.val_loss == evaluate(short.model, short.task)
+
+
+@pytest.mark.filterwarnings("ignore:Cut short")
+def test_further_training_never_meets_a_batch_again(text, tmp_path, monkeypatch, unfinished_run):
+    steps, batch = [], NextToken.batch
+    monkeypatch.setattr(NextToken, "batch", lambda t, s, n: steps.append(n) or batch(t, s, n))
+
+    def met(call, *arguments, **options):
+        steps.clear()
+        model = call(*arguments, **options).model
+        return model, sorted(set(steps) - {1})  # the first is also used to count FLOPs
+
+    run(text, "tokenformer", out=tmp_path / "first")
+    second, seen = met(run, text, "tokenformer", start=tmp_path / "first")
+    assert seen == [4, 5, 6]
+    xfkit.save(xfkit.add_altup(xfkit.grow(second)), tmp_path / "grown")
+    how = {"start": tmp_path / "grown", "out": tmp_path / "third", "time_limit": 0}
+    assert met(run, text, "tokenformer+altup", **how)[1] == [7]
+    assert met(resume, tmp_path / "third")[1] == [8, 9]
+    assert min(met(run, text, start=unfinished_run())[1]) > 8  # format 1 need not say how many
+
+
+@pytest.mark.filterwarnings("ignore:Cut short")
+def test_a_run_that_was_begun_on_old_batches_ends_on_them(text, tmp_path):
+    (start := run(text).model).batches_seen = 0
+    expected = run(text, start=start).val_loss
+    run(text, start=start, out=tmp_path / "run", time_limit=0)
+    start.batches_seen = 3
+    assert run(text, start=start, out=tmp_path / "run").val_loss == expected

@@ -67,14 +67,19 @@ def changing_shapes(x: Tensor) -> contextlib.AbstractContextManager[object]:
 
 
 def with_length(x: Tensor, length: float) -> Tensor:
-    """length * x / |x| along the last axis, with the norm in float32 at least. Zeros stay zeros."""
+    """length * x / |x| along the last axis, with the norm in float32 at least."""
     if applies(x) and x.numel():  # weight normalisation is the same sum, and has a fused kernel
         rows = x.reshape(-1, x.shape[-1]).contiguous()
         scaled, norms = torch._weight_norm_interface(rows, rows.new_full((len(rows), 1), length))
         if norms.min().item() > SMALLEST_NORM:  # that kernel would divide by zero
             return scaled.view(x.shape)
-    precise = x.to(torch.promote_types(x.dtype, torch.float32))
-    return (length * F.normalize(precise, dim=-1, eps=SMALLEST_NORM)).to(x.dtype)
+    return (length * unit(x.to(torch.promote_types(x.dtype, torch.float32)))).to(x.dtype)
+
+
+def unit(x: Tensor, order: int = 2) -> Tensor:
+    """x / |x| along the last axis. A row of zeros has no direction: it stays, with no gradient."""
+    norm = torch.linalg.vector_norm(x, order, dim=-1, keepdim=True)
+    return x / norm.masked_fill(norm <= SMALLEST_NORM, torch.inf)
 
 
 def weighted_sums(weights: Tensor, terms: Sequence[Tensor]) -> Sequence[Tensor]:

@@ -14,8 +14,8 @@ OWN_SETTINGS = {"width", "depth", "heads", "init"}
 class Arm:
     """One side of a comparison: an architecture's name, or a function that makes a new model.
 
-    `settings` apply to this arm alone. A `learning_rate` takes the place of its search. A
-    factory's runs are stored only under a `version`, which you change whenever you edit it.
+    `settings` apply to this arm alone. A `learning_rate` takes the place of its search.
+    A factory's runs are stored under a digest of its code, or under a `version` if you give one.
     """
 
     def __init__(

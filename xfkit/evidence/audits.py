@@ -1,6 +1,5 @@
 """`xfkit.audit`: look for the usual mistakes in a new model, before any time is spent on it."""
 
-import copy
 import inspect
 import math
 import textwrap
@@ -17,6 +16,7 @@ from xfkit.errors import InputError, check_count
 from xfkit.evidence.faults import Crash, Subject
 from xfkit.evidence.signals import probe
 from xfkit.evidence.trials import all_seeded
+from xfkit.models.copying import duplicate
 from xfkit.models.networks import Network
 from xfkit.models.parts import build
 
@@ -76,7 +76,7 @@ def audit(model: str | nn.Module, **settings: Any) -> Audit:
 
 def _subject(model: str | nn.Module, settings: dict[str, Any]) -> Subject:
     make: Callable[[], nn.Module]
-    if isinstance(model, str):  # built anew each time: a copy's lambdas would use the original
+    if isinstance(model, str):
         make = partial(build, model, **{"seed": 0} | settings)
         model, settings = make(), {}
     else:
@@ -97,10 +97,7 @@ def _subject(model: str | nn.Module, settings: dict[str, Any]) -> Subject:
 
 
 def _copy(model: nn.Module) -> nn.Module:
-    """Activations that it has kept cannot be copied with their history."""
-    kept = [x for part in model.modules() for x in vars(part).values() if torch.is_tensor(x)]
-    detached = {id(x): x.detach().clone() for x in kept if not x.is_leaf}
-    return copy.deepcopy(model, detached).to("cpu", torch.float32)
+    return duplicate(model).to("cpu", torch.float32)
 
 
 def _not_applicable(model: nn.Module) -> dict[str, str]:

@@ -6,12 +6,13 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from xfkit.defaults import LOSS_MARGIN
 from xfkit.errors import check_choice
 from xfkit.evidence.files import save_csv, save_file
 from xfkit.evidence.search import Standing, best_of
-from xfkit.evidence.text import aligned
+from xfkit.evidence.text import aligned, signed
 from xfkit.evidence.trials import ANSWERED, Record
-from xfkit.evidence.verdicts import LOSS_MARGIN, Verdict, overfitted, paired
+from xfkit.evidence.verdicts import Verdict, overfitted, paired
 from xfkit.training.folders import Folder, versioned
 
 FORMAT_VERSION = 1
@@ -25,8 +26,15 @@ class Comparison:
     _alike = True  # False where arms differ on purpose in size, and so in their search
 
     def __init__(
-        self, standings: Sequence[Standing], data: str, equal: str, margin: float = LOSS_MARGIN
+        self,
+        standings: Sequence[Standing],
+        data: str,
+        equal: str,
+        margin: float = LOSS_MARGIN,
+        trivial_loss: float | None = None,
     ) -> None:
+        """With a `trivial_loss`, an arm that does not beat it on validation gets no verdict."""
+        self._trivial_loss = trivial_loss
         self._arms = {standing.plan.name: standing for standing in standings}
         self.names, self.baseline = list(self._arms), standings[0].plan.name
         self.data, self.equal, self.margin = data, equal, margin
@@ -45,7 +53,10 @@ class Comparison:
         """Whether an arm, by default the second, "beats", "matches" or "trails" the baseline."""
         name = self.names[1] if name is None else name
         theirs = self.runs(self.baseline)
-        return paired(name, self.runs(name), relation, self.baseline, theirs, self.margin)
+        verdict = paired(name, self.runs(name), relation, self.baseline, theirs, self.margin)
+        return dataclasses.replace(
+            verdict, unlearnt=any(map(self._unlearnt, (name, self.baseline)))
+        )
 
     @property
     def title(self) -> str:
@@ -103,6 +114,10 @@ class Comparison:
     def rows(self) -> list[dict[str, str]]:
         """The table that is shown: a row for each figure, and a column for each arm."""
         arms = [self._figures(name) for name in self.names]
+        for arm in arms:
+            if arm["difference"] is not None:
+                arm["difference"] = signed(arm["difference"])
+            arm["interval"] = arm["interval"] and " to ".join(map(signed, arm["interval"]))
         forms = {
             **({"width": "{width}"} if self.equal == "parameters" else {}),
             "parameters": "{parameters:,}",
@@ -114,8 +129,8 @@ class Comparison:
             "diverged seeds": "{diverged} of {seeds}",
             "test loss": "{test_loss:.3f}",
             **({"test error": "{test_error:.3f}"} if "test_error" in arms[0] else {}),
-            "difference": "{difference:+.3f}",
-            "95% interval": "{interval[0]:+.3f} to {interval[1]:+.3f}",
+            "difference": "{difference}",
+            "95% interval": "{interval}",
             "verdict": "{verdict}",
         }
         return [
@@ -154,16 +169,40 @@ class Comparison:
         figures["difference"] = _number(beats.mean)
         if len(beats.differences) > 1:
             figures["interval"] = [_number(end) for end in beats.interval]
-        if len(runs) > 1:
+        if len(runs) > 1 and not beats.unlearnt:
             words = {"holds": "no worse", "does not hold": "worse", "inconclusive": "inconclusive"}
             word = "better" if beats.outcome == "holds" else words[matches.outcome]
             figures |= {"beats": beats.outcome, "matches": matches.outcome, "verdict": word}
         return figures
 
+    def _unlearnt(self, name: str) -> str | None:
+        """Why an arm's loss says nothing about its design, if that is so."""
+        runs = [run for run in self.runs(name) if not run.diverged]
+        if self._trivial_loss is None or not runs:
+            return None
+        loss = statistics.fmean(run.val_loss or 0 for run in runs)
+        if loss > self._trivial_loss - LOSS_MARGIN:
+            return (
+                f"did no better than guessing each token by its frequency ({self._trivial_loss:.2f}"
+                " nats), so there is no verdict. Use more steps."
+            )
+        if self._arms[name].plan.trial.texts == 1:
+            return None
+        if any(run.blind_loss is None for run in runs):
+            return "has stored runs that do not say if it used its encoder. Use another store."
+        if loss > statistics.fmean(run.blind_loss or 0 for run in runs) - LOSS_MARGIN:
+            return (
+                "does as well on another text's source, so it ignores its encoder, and there is no "
+                "verdict. Use more steps, or context=8, batch_size=96 and positions='rotary'."
+            )
+        return None
+
     def _notes_on(self, name: str) -> Iterator[str]:
         arm, first = self._arms[name], self._arms[self.baseline]
         if lost := [str(run.seed) for run in arm.runs if run.diverged]:
             yield f"diverged on seed {', '.join(lost)}, so nothing can be said to hold."
+        if reason := self._unlearnt(name):
+            yield reason
         if any(map(overfitted, arm.runs)):
             so = "nothing can be concluded" if arm is first else "its loss is no measure of it"
             yield f"overfitted, so {so}. Use more text or fewer steps."
@@ -183,8 +222,6 @@ class Comparison:
                 yield "was tuned from one start, and another arm from two (see `init`)."
             if arm is not first and (flip := _flip(arm.search, first.search)):
                 yield flip
-        if not arm.plan.trial.storable:
-            yield "has no version, so its runs were not stored."
 
 
 class Survey(Comparison):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from xfkit.data.corpus import CORPORA, Corpus
+from xfkit.defaults import SCORED_TOKENS
 from xfkit.errors import InputError, check_choice, check_count, check_number
 from xfkit.evidence.arms import Arm
 from xfkit.evidence.costs import cost
@@ -14,9 +15,10 @@ from xfkit.evidence.counting import counted_flops
 from xfkit.evidence.rehearsal import checked_model, refuse_leaks, warn_if_seed_is_ignored
 from xfkit.evidence.search import FIRST_RUNGS, THREE_RUNGS, Plan
 from xfkit.evidence.trials import SEARCH_SEED, Factory, Trial, all_seeded, takes
+from xfkit.models.digests import digest
 from xfkit.models.parts import NETWORKS, count_parameters, resolve
 from xfkit.models.presets import PRESETS
-from xfkit.training.language import SCORED_TOKENS, default_learning_rate
+from xfkit.training.language import default_learning_rate
 
 EQUAL = ("steps", "parameters", "flops", "time")
 SIZES = ("width", "depth", "heads", "context")
@@ -41,14 +43,13 @@ class Experiment:
     settings: dict[str, Any] = field(default_factory=dict)  # for each arm that understands them
     learning_rate: float | None = None
     scored_tokens: int = SCORED_TOKENS
-    precision: str = "auto"
+    precision: str = "float32"
 
     def __post_init__(self) -> None:
         check_choice("budget", self.equal, EQUAL)
-        for name in ("batch_size", "steps", "seeds", "scored_tokens"):
+        for name in ("batch_size", "steps", "scored_tokens"):
             check_count(name, getattr(self, name))
-        if self.seeds > MOST_SEEDS:
-            raise InputError(f"seeds is how many to run: at most {MOST_SEEDS:,}, not {self.seeds}.")
+        check_count("seeds", self.seeds, most=MOST_SEEDS)
         check_number("learning_rate", 0 if self.learning_rate is None else self.learning_rate)
         for settings in (self.settings, *(arm.settings for arm in self.arms)):
             if "seed" in settings:
@@ -63,8 +64,7 @@ class Experiment:
         for setting in self.settings:
             if setting not in SHARED and not any(arm.understands(setting) for arm in self.arms):
                 _refuse(self.arms[0], setting)
-        network = _with_sizes({}, self.settings).get("network")
-        if self.equal == "flops" and network == "encoder-decoder":
+        if self.equal == "flops" and network_of(self.settings) == "encoder-decoder":
             raise InputError(
                 "An encoder-decoder's FLOPs are counted for a full target, and this task's is "
                 "short. Use equal='time'."
@@ -109,7 +109,10 @@ class Experiment:
             starts = {None: ()}  # untuned, a factory starts in its own usual way
         elif rate is not None and not init and "preset" in settings:
             starts = {PRESETS[settings["preset"]]["init"]: ()}
-        own = {} if arm.factory else resolve(arm.architecture, settings)[1].own
+        if arm.factory:
+            version = arm.version or digest(arm.factory, settings)
+        else:
+            version = " ".join(resolve(arm.architecture, settings)[1].own.values())
         trial = Trial(
             architecture=arm.architecture,
             settings=settings,
@@ -121,7 +124,7 @@ class Experiment:
             seed=SEARCH_SEED,
             scored_tokens=self.scored_tokens,
             precision=self.precision,
-            version=" ".join(own.values()) or arm.version,
+            version=version or None,
             factory=arm.factory,
         )
         if arm.factory:
@@ -129,7 +132,7 @@ class Experiment:
         parameters, flops = _counts(trial)
         if arm.factory:
             warn_if_seed_is_ignored(trial)
-        if arm.factory or own:
+        if version:
             refuse_leaks(trial)
         return Plan(
             name=arm.name,
@@ -143,11 +146,15 @@ class Experiment:
 
 def data_name(data: str | os.PathLike[str] | Corpus, corpus: Corpus) -> str:
     """Bundled text goes by its name, so that recorded runs are found without tokenising it."""
-    return data if isinstance(data, str) and data in CORPORA else corpus.fingerprint
+    return corpus.name if isinstance(data, str) and corpus.name in CORPORA else corpus.fingerprint
+
+
+def network_of(settings: dict[str, Any]) -> str:
+    return _with_sizes({}, settings).get("network", "decoder")
 
 
 def _with_sizes(base: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    preset = PRESETS.get(given.get("preset", ""), {})
+    preset = PRESETS.get(str(given.get("preset")), {})
     return base | {size: preset[size] for size in SHARED if size in preset} | given
 
 

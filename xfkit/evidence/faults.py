@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import torch
@@ -22,11 +22,14 @@ Outputs = list[tuple[str, Tensor]]  # what each module returns or hands to anoth
 class Subject:
     """A model with every weight nudged, since a gate that starts at zero hides a lot."""
 
-    def __init__(self, make: Callable[[], nn.Module], vocab_size: int, context: int) -> None:
+    def __init__(
+        self, make: Callable[[], nn.Module], vocab_size: int, context: int, texts: int = 1
+    ) -> None:
         self.make, self.model = make, make()
         self.vocab_size, self.context, self.length = vocab_size, context, min(context, TOKENS)
         with all_seeded(0), torch.no_grad():
             self.ids = torch.randint(vocab_size, (ROWS, self.length))
+            self.sources = list(torch.randint(vocab_size, (texts - 1, ROWS, context)))
             for parameter in self.model.parameters():
                 if parameter.is_floating_point():
                     parameter.add_(NUDGE * torch.randn_like(parameter) / max(1, parameter.ndim))
@@ -43,15 +46,15 @@ class Subject:
         return None
 
     def leak(self) -> str | None:
-        """Change the tokens from some place on: nothing before it may move."""
+        """Change the tokens from some place on: nothing before it may move, in either mode."""
         with all_seeded(0):  # a whole context too, as some windows are wider than a short row
             whole = torch.randint(self.vocab_size, (ROWS, self.context))
         cuts = {*range(1, self.length), self.context // 2 + 1, self.context - 1}
-        usual = self._run(whole, training=True)
-        for cut in sorted(cut for cut in cuts if 0 < cut < self.context):
+        usual = {training: self._run(whole, training) for training in (True, False)}
+        for training, cut in product(usual, sorted(c for c in cuts if 0 < c < self.context)):
             other = torch.cat([whole[:, :cut], (whole[:, cut:] + 1) % self.vocab_size], dim=1)
-            early = slice(None), slice(cut)
-            if where := _moved(usual, early, self._run(other, training=True), early, whole.shape):
+            early, changed = (slice(None), slice(cut)), self._run(other, training)
+            if where := _moved(usual[training], early, changed, early, whole.shape):
                 return (
                     f"Changing the tokens from position {cut} on changes the logits before it, "
                     f"first in {where}."
@@ -121,7 +124,7 @@ class Subject:
     def _run(self, ids: Tensor, training: bool = False, **arguments: Any) -> Outputs:
         """The logits are last. Every call has the same luck, so dropout hides nothing."""
         with _watching(self.model.train(training)) as outputs, all_seeded(0), torch.no_grad():
-            self.model(ids, **arguments)
+            self.model(*self.sources, ids, **arguments)
         return outputs
 
 

@@ -18,7 +18,7 @@ from xfkit.evidence.trials import Trial, corpus_named, texts_read
 from xfkit.models.generation import evaluating
 from xfkit.models.growth import grow
 from xfkit.models.parts import build, resolve
-from xfkit.training.device import choose_precision, hardware_name, mixed_precision, using_threads
+from xfkit.training.device import hardware_name, mixed_precision, precision_for, using_threads
 from xfkit.training.language import check_training_fits
 from xfkit.training.loop import step_flops
 from xfkit.training.profiles import SCALES
@@ -54,7 +54,7 @@ class Setting:
 
     def task(self) -> TextTask:
         config, recipe = resolve("pre-ln", self.settings)
-        return text_task(recipe.network, load_corpus("code"), config.context, self.rows)
+        return text_task(recipe.network, load_corpus("bundled:code"), config.context, self.rows)
 
     def step_flops(self, name: str) -> int:
         tokens = self.rows * self.settings["context"]
@@ -156,7 +156,7 @@ def context_time_rise(name: str, setting: Setting, device: torch.device) -> Meas
 
 
 def _forward(model: nn.Module, ids: torch.Tensor, *more: torch.Tensor) -> None:
-    with evaluating(model), mixed_precision(ids.device, choose_precision(ids.device)):
+    with evaluating(model), mixed_precision(ids.device, precision_for(model)):
         model(ids, *more)
 
 
@@ -166,8 +166,7 @@ def _timed(
     """Each job's seconds in every round of every repeat, and the machine in words."""
     with using_threads(None, step_flops(model, (ids,))):
         times, threads = timed_turns(jobs, REPEATS * rounds, ids.device), torch.get_num_threads()
-    precision = str(choose_precision(ids.device)).removeprefix("torch.")
-    return times, f"{hardware_name(ids.device)}, {precision}, {threads} thread(s)"
+    return times, f"{hardware_name(ids.device)}, {precision_for(model)}, {threads} thread(s)"
 
 
 def _medians(values: list[float]) -> list[float]:

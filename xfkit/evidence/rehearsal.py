@@ -11,7 +11,9 @@ from xfkit.data.corpus import Corpus
 from xfkit.errors import InputError, warn
 from xfkit.evidence.faults import Subject
 from xfkit.evidence.speed import interleaved, saved_bytes
+from xfkit.evidence.store import Signature
 from xfkit.evidence.trials import SEARCH_SEED, Trial, all_seeded
+from xfkit.models.behaviour import behaviour, scattered_ids
 from xfkit.models.parts import count_parameters
 from xfkit.training.device import using_threads
 from xfkit.training.loop import schedule, step_flops
@@ -63,13 +65,23 @@ def warn_if_seed_is_ignored(trial: Trial) -> None:
 
 
 def refuse_leaks(trial: Trial) -> None:
-    """A model that is shown its answers would win any comparison."""
-    if trial.settings.get("network", "decoder") != "decoder":
+    """A model that is shown its answers would win any comparison. An encoder's are hidden."""
+    if trial.settings.get("network") == "encoder":
         return
     with torch.device("cpu"), all_seeded(0):
         sizes = trial.settings["vocab_size"], trial.settings["context"]
-        if fault := Subject(trial.model, *sizes).leak():
+        if fault := Subject(trial.model, *sizes, trial.texts).leak():
             raise InputError(f"{trial.architecture} sees the future, which is unfair. {fault}")
+
+
+def signature(trial: Trial, corpus: Corpus | None) -> Signature:
+    """A reader's code may have an edit that six steps do not reach, so it is probed too."""
+    if trial.version is None:
+        return Signature(fingerprint(trial, corpus))
+    ids = scattered_ids(trial.settings["vocab_size"], trial.settings["context"])
+    with all_seeded(SEARCH_SEED):
+        probed = behaviour(replace(trial, seed=SEARCH_SEED).model(), *[ids] * trial.texts)
+    return Signature(fingerprint(trial, corpus), probed)
 
 
 def fingerprint(trial: Trial, corpus: Corpus | None) -> list[float]:

@@ -7,6 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from torch import Tensor, nn
 
 from xfkit.data.corpus import Corpus, cache_folder
 from xfkit.data.labelled import Answered
-from xfkit.data.tasks import Batch, Task
+from xfkit.data.tasks import Batch, SpanCorruption, Task
 from xfkit.errors import InputError, TrainingWarning
 from xfkit.evidence.rehearsal import fingerprint
 from xfkit.evidence.trials import CURVE_SHARE, SEARCH_SEED, Record, Trial, all_seeded
@@ -23,9 +24,11 @@ from xfkit.models.networks import Network
 from xfkit.models.parts import count_parameters
 from xfkit.training import checkpoint
 from xfkit.training.classifying import accuracy
-from xfkit.training.device import choose_precision, hardware_name
+from xfkit.training.device import hardware_name
 from xfkit.training.folders import write_files
-from xfkit.training.loop import evaluate, train
+from xfkit.training.loop import evaluate, mean_score, train
+
+_CODES: dict[str, str] = {}  # only xfkit's own models keep weights, and their code stays put
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class Runner:
     def _train(self, trial: Trial, model: nn.Module) -> Record:
         how: dict[str, Any] = {"precision": trial.precision, "threads": self.threads}
         plain, gpus = trial.task(self.corpus), [self.device] if self.device.type == "cuda" else []
-        task = _Stoppable(plain, self.stop or threading.Event(), trial.steps_before)
+        task = _Stoppable(plain, self.stop or threading.Event())
         losses, errors = {}, {}
         with torch.random.fork_rng(devices=gpus), all_seeded(trial.seed), warnings.catch_warnings():
             warnings.simplefilter("ignore", TrainingWarning)  # the record says if it diverged
@@ -85,6 +88,7 @@ class Runner:
                 steps=trial.steps,
                 learning_rate=trial.learning_rate,
                 seed=trial.seed,
+                skip=trial.steps_before,
                 curve_tokens=max(1, trial.scored_tokens // CURVE_SHARE),
                 progress=False,
                 **how,
@@ -94,6 +98,10 @@ class Runner:
                 losses[split] = evaluate(model, task, split, tokens=trial.scored_tokens, **how)
                 if isinstance(plain, Answered):
                     errors[split] = round(1 - accuracy(model, plain, split, **how), 5)
+            if losses and isinstance(plain, SpanCorruption):
+                batches = task.held_out("validation", trial.scored_tokens)
+                swapped = ((source.roll(1, dims=0), target) for source, target in batches)
+                losses["blind"] = mean_score(model, task, swapped, partial(task.loss, model), **how)
         losses["train"] = history.recent_train_loss
         if history.diverged or not all(map(math.isfinite, losses.values())):
             losses, errors = {}, {}
@@ -117,29 +125,30 @@ class Runner:
             test_loss=losses.get("test"),
             val_error=errors.get("validation"),
             test_error=errors.get("test"),
+            blind_loss=losses.get("blind"),
             curve_steps=[step for step, _ in curve],
             curve_loss=[round(loss, 5) for _, loss in curve],
             seconds=round(history.seconds, 2),
             hardware=hardware_name(self.device),
-            precision=str(choose_precision(self.device, trial.precision)).removeprefix("torch."),
+            precision=trial.precision,
             torch_version=str(torch.__version__),
         )
 
 
 def weights_folder(trial: Trial, corpus: Corpus | None) -> Path:
     """Where a run's last weights wait. Changed code gives another fingerprint, and another name."""
-    code = hashlib.sha256(repr(fingerprint(trial, corpus)).encode()).hexdigest()[:8]
-    return cache_folder() / f"weights-{trial.key}-{code}"
+    if (key := replace(trial, learning_rate=0, seed=0, steps=1).key) not in _CODES:
+        _CODES[key] = hashlib.sha256(repr(fingerprint(trial, corpus)).encode()).hexdigest()[:8]
+    return cache_folder() / f"weights-{trial.key}-{_CODES[key]}"
 
 
 @dataclass(frozen=True)
 class _Stoppable:
     task: Task
     stop: threading.Event
-    steps_before: int
 
     def batch(self, seed: int, step: int) -> Batch:
-        return self._unless_stopped(self.task.batch(seed, self.steps_before + step))
+        return self._unless_stopped(self.task.batch(seed, step))
 
     def held_out(self, split: str, tokens: int | None = None) -> Iterator[Batch]:
         return map(self._unless_stopped, self.task.held_out(split, tokens))

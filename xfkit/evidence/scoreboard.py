@@ -2,24 +2,27 @@
 
 import statistics
 import sys
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 
+from xfkit.defaults import DEFAULT_FOLDER
 from xfkit.errors import InputError, check_choice
 from xfkit.evidence import catalogue
 from xfkit.evidence.catalogue import Counted, Derived, Measured, Trained
 from xfkit.evidence.comparisons import Comparison
 from xfkit.evidence.contrasts import weighted
+from xfkit.evidence.experiments import network_of
 from xfkit.evidence.measurements import PAPER, Measurement, latencies, latency_flops
 from xfkit.evidence.records import claim_plans, compared, recorded, recorded_measurement
-from xfkit.evidence.store import DEFAULT_FOLDER, Store
+from xfkit.evidence.store import Store
 from xfkit.evidence.sweeps import Sweep
-from xfkit.evidence.text import aligned
-from xfkit.evidence.trials import corpus_named
+from xfkit.evidence.text import aligned, signed
+from xfkit.evidence.trials import Trial, corpus_named
 from xfkit.evidence.verdicts import Verdict, t_interval
-from xfkit.training.device import choose_device
+from xfkit.training.device import choose_device, choose_precision
 from xfkit.training.folders import Folder, locate
 from xfkit.training.profiles import SCALES
 
@@ -61,8 +64,17 @@ def reproduce(
     where = choose_device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     corpora = {name: corpus_named(name) for name in {claim.data for claim in trained}}
     sweep = Sweep(Store(locate(store)), corpora, where, workers)
-    pace = partial(sweep.pace, keep=not dry_run)
-    plans = {claim.id: claim_plans(claim, scale, pace, search) for claim in trained}
+
+    def here(trial: Trial) -> Trial:
+        return trial.in_precision(choose_precision(where, "auto", network_of(trial.settings)))
+
+    def pace(trials: Sequence[Trial]) -> list[float]:
+        return sweep.pace(list(map(here, trials)), keep=not dry_run)
+
+    plans = {
+        claim.id: [replace(p, trial=here(p.trial)) for p in claim_plans(claim, scale, pace, search)]
+        for claim in trained
+    }
     sweep.add([plan for arms in plans.values() for plan in arms])
     measured = [claim for claim in chosen if isinstance(claim, Measured)]
     timed = [claim for claim in trained if isinstance(claim, Derived) and claim.timed]
@@ -163,7 +175,7 @@ def _measured(claim: Measured, scale: str, found: Measurement) -> dict[str, Any]
     words = claim.form if exact else f"{claim.form} ({claim.form} to {claim.form})"
     notes = [f"it was timed on {found.hardware}."] if found.hardware else []
     if found.flop_ratio:
-        notes.append(f"the FLOPs alone would give {found.flop_ratio - 1:+.1%}.")
+        notes.append(f"the FLOPs alone would give {found.flop_ratio - 1:+z.1%}.")
     return {
         "scale": scale,
         "command": _command(claim.id, scale),
@@ -208,7 +220,7 @@ def in_words(result: dict[str, Any]) -> str:
     lost = f", {result['diverged']} diverged" if result["diverged"] else ""
     if result["interval"] is None:
         return f"no interval{lost}"
-    return "{:+.3f} ({:+.3f} to {:+.3f})".format(result["difference"], *result["interval"]) + lost
+    return "{} ({} to {}){}".format(*map(signed, (result["difference"], *result["interval"])), lost)
 
 
 def as_table(entries: list[dict[str, Any]]) -> str:

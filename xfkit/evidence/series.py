@@ -12,12 +12,12 @@ from dataclasses import replace
 from typing import Any
 
 from xfkit.data.corpus import VOCAB_SIZE
+from xfkit.defaults import SCORED_TOKENS
 from xfkit.errors import InputError
 from xfkit.evidence import costs
 from xfkit.evidence.arms import Arm
 from xfkit.evidence.search import THREE_RUNGS, Plan
 from xfkit.evidence.trials import NEW_KEYS, NOISE, SEARCH_SEED, UNCHANGED, Record, Trial
-from xfkit.training.language import SCORED_TOKENS
 from xfkit.training.profiles import SCALES, Profile
 
 HEADS = (3, 4, 5, 6)  # of each size's Transformer, all of one head size
@@ -116,7 +116,7 @@ class Course(Arm):
             learning_rate=rate,
             seed=SEARCH_SEED,
             scored_tokens=SCORED_TOKENS,
-            precision="auto",
+            precision="float32",
             after=before.description if before else None,
             keeps_weights=self.size < len(HEADS) - 1,
         )

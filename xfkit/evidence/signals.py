@@ -29,7 +29,7 @@ class Signals:
     def __repr__(self) -> str:
         columns = self.cosine, self.effective_rank, self.activation_rms, self.gradient_rms
         rows = enumerate(zip(*columns, strict=True))
-        lines = ["{:5}{:8.3f}{:7.1f}{:12.3g}{:10.2e}".format(depth, *row) for depth, row in rows]
+        lines = ["{:5}{:z8.3f}{:7.1f}{:12.3g}{:10.2e}".format(depth, *row) for depth, row in rows]
         return "\n".join(["depth  cosine   rank  activation  gradient", *lines])
 
 

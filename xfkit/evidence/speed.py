@@ -61,13 +61,13 @@ def bench(
         training = interleaved(steps, rounds, where)
         samples = [partial(generate, model, prompt, min(config.context, 64)) for model in models]
         generating = interleaved(samples, max(1, rounds // 6), where)
-        peak = matmul_peak(where, steppers[0].dtype)
+        peak = matmul_peak(where, steppers[0].precision)
         used_threads = torch.get_num_threads()
     flops = [cost(name, **settings).training_flops for name in names or USUAL]
     return {
         "hardware": hardware_name(where),
         "device": where.type,
-        "precision": str(steppers[0].dtype).removeprefix("torch."),
+        "precision": steppers[0].precision,
         "threads": used_threads,
         "torch": torch.__version__,
         "matmul_peak_flops": peak,
@@ -110,10 +110,10 @@ def timed_turns(
     return [record[2:] for record in seconds]
 
 
-def matmul_peak(device: torch.device, dtype: torch.dtype) -> float:
+def matmul_peak(device: torch.device, precision: str) -> float:
     """FLOPs a second in one large product, by the faster of torch's library and our choice."""
     size = 1024 if device.type == "cpu" else 4096
-    a = torch.randn(size, size, device=device, dtype=dtype)
+    a = torch.randn(size, size, device=device, dtype=getattr(torch, precision))
     with fast.fast_paths():
         seconds = interleaved([partial(torch.mm, a, a), partial(fast.linear, a, a)], 7, device)
     return 2 * size**3 / min(seconds)
@@ -129,7 +129,7 @@ def saved_bytes(stepper: Stepper, batch: tuple[Tensor, ...]) -> int:
 
     with (
         torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor),
-        mixed_precision(stepper.device, stepper.dtype),
+        mixed_precision(stepper.device, stepper.precision),
         fast.fast_paths(),
     ):
         stepper.task.loss(stepper.model, tuple(part.to(stepper.device) for part in batch))

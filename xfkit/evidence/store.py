@@ -5,19 +5,33 @@ import dataclasses
 import hashlib
 import json
 import math
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from xfkit.errors import InputError
 from xfkit.evidence.trials import Record, Trial
+from xfkit.models.behaviour import alike
 from xfkit.training.folders import cannot_write, read_versioned, versioned, write_files
 
 FORMAT_VERSION = 1
 TOLERANCE = 1e-4  # between fingerprints of the same code on different processors
-DEFAULT_FOLDER, LOCKS = "xfkit-runs", ".locks"
+LOCKS = ".locks"
 Fingerprints = Sequence[Sequence[float]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Signature:
+    """What tells whether a run's code is still the same."""
+
+    fingerprint: list[float]
+    behaviour: list[float] | None = None  # of a reader's own code
+
+    def fits(self, fingerprint: Sequence[float | None], behaviour: list[float] | None) -> bool:
+        probed = behaviour is None or alike(behaviour, self.behaviour)
+        return probed and agree(fingerprint, self.fingerprint)
 
 
 class Store:
@@ -25,30 +39,34 @@ class Store:
         self.folder = folder
         self.used: set[Path] = set()  # the files that have been found or written
 
-    def find(self, trial: Trial, fingerprint: Sequence[float] | None = None) -> Record | None:
-        """With a fingerprint, only a run of code that starts in the same way will do."""
-        for path in self._named(f"*-{trial.key}-*.json") if trial.storable else ():
+    def find(self, trial: Trial, code: Signature | None = None) -> Record | None:
+        """With a signature, only a run of the same code, in the same precision, will do."""
+        for path in self._filed([trial], lambda keys: f"-{keys[0]}-"):
             with _reading(path, "trial") as content:
-                if fingerprint is None or agree(content["fingerprint"], fingerprint):
+                record = Record(**content["record"])
+                if code is None or (
+                    record.precision == trial.precision
+                    and code.fits(content["fingerprint"], content.get("behaviour"))
+                ):
                     self.used.add(path)
-                    return Record(**content["record"])
+                    return record
         return None
 
-    def keep(self, trial: Trial, fingerprint: Sequence[float], record: Record) -> None:
-        if trial.storable:
-            label = "-".join(re.findall(r"[a-z0-9]+", trial.architecture.lower()))[:40] or "own"
-            content = {
-                "trial": trial.description,
-                "fingerprint": _plain(fingerprint),
-                "record": dataclasses.asdict(record),
-            }
-            self._write("trial", f"{label}-{trial.key}-{_hash(fingerprint)[:4]}", content)
+    def keep(self, trial: Trial, code: Signature, record: Record) -> None:
+        label = "-".join(re.findall(r"[a-z0-9]+", trial.architecture.lower()))[:40] or "own"
+        content = {
+            "trial": trial.description,
+            "fingerprint": _plain(code.fingerprint),
+            "behaviour": code.behaviour,
+            "record": dataclasses.asdict(record),
+        }
+        self._write("trial", f"{label}-{trial.key}-{_hash(vars(code))[:4]}", content)
 
     def find_pace(
         self, trials: Sequence[Trial], machine: str | None = None, prints: Fingerprints = ()
     ) -> list[float] | None:
         """The trials' seconds a step, as timed together: by this machine and code, if given."""
-        for path in self._named(f"pace-{_hash([t.key for t in trials])}-*.json"):
+        for path in self._filed(trials, lambda keys: f"pace-{_hash(keys)}-"):
             with _reading(path, "pace") as content:
                 same_code = all(map(agree, content["fingerprints"], prints))
                 if same_code and machine in (None, content["machine"]):
@@ -61,7 +79,7 @@ class Store:
     ) -> None:
         """Timed again, the arms would get other numbers of steps, and no run would be reused."""
         name = f"pace-{_hash([t.key for t in trials])}-{_hash([machine, prints])[:4]}"
-        if all(trial.storable for trial in trials) and (held := self._lock(name)):
+        if held := self._lock(name):
             content = {"arms": [t.architecture for t in trials], "machine": machine}
             timing = {"fingerprints": list(map(_plain, prints)), "seconds": seconds}
             with held:
@@ -79,11 +97,17 @@ class Store:
 
     def reserve(self, trial: Trial) -> contextlib.ExitStack | None:
         """The right to make this run, until it is closed; None while another sweep has it."""
-        return self._lock(trial.key) if trial.storable else contextlib.ExitStack()
+        return self._lock(trial.key)
 
-    def _named(self, pattern: str) -> list[Path]:
+    def _filed(self, trials: Sequence[Trial], mark: Callable[[list[str]], str]) -> Iterator[Path]:
+        """Format 1 also allows the precision "auto" in a name. The content says what that was."""
+        for each in (trials, [trial.in_precision("auto") for trial in trials]):
+            yield from self._named(mark([trial.key for trial in each]))
+
+    def _named(self, mark: str) -> list[Path]:
         """Not the hidden twins that macOS leaves beside files on other systems' drives."""
-        return sorted(path for path in self.folder.glob(pattern) if not path.name.startswith("."))
+        names = [n for n in os.listdir(self.folder) if mark in n] if self.folder.is_dir() else []
+        return [self.folder / n for n in sorted(names) if n.endswith(".json") and n[0] != "."]
 
     def _lock(self, name: str) -> contextlib.ExitStack | None:
         import filelock  # here, so that `import xfkit` stays light
@@ -126,7 +150,7 @@ def _reading(path: Path, kind: str) -> Iterator[dict[str, Any]]:
         newer = content["format"] == f"xfkit-{kind}" and content["format_version"] > FORMAT_VERSION
         if not newer:
             yield read_versioned(path, kind, FORMAT_VERSION)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"The stored run {path} is damaged. {cure}") from error
     if newer:
         raise InputError(f"{path} was written by a newer xfkit. Update xfkit to read it.")

@@ -12,15 +12,15 @@ import torch
 
 from xfkit.compute.memory import check_fits
 from xfkit.data.corpus import Corpus
-from xfkit.errors import check_count
+from xfkit.errors import MOST_AT_ONCE, check_count
 from xfkit.evidence import rehearsal, workers
 from xfkit.evidence.progress import Flight, Meter
 from xfkit.evidence.running import weights_folder
 from xfkit.evidence.search import Plan, Standing, advance
-from xfkit.evidence.store import Store
+from xfkit.evidence.store import Signature, Store
 from xfkit.evidence.text import duration
 from xfkit.evidence.trials import CURVE_SHARE, Record, Trial
-from xfkit.training.device import choose_precision, hardware_name
+from xfkit.training.device import hardware_name
 from xfkit.training.language import check_training_fits
 from xfkit.training.loop import CURVE_POINTS
 
@@ -39,11 +39,11 @@ class Sweep:
         device: torch.device,
         workers: int | None = None,
     ) -> None:
-        check_count("workers", 1 if workers is None else workers)
+        check_count("workers", 1 if workers is None else workers, most=MOST_AT_ONCE)
         self.store, self.corpora, self.device, self.workers = store, corpora, device, workers
         self.plans: list[Plan] = []
         self.records: dict[str, Record] = {}
-        self.fingerprints: dict[str, list[float]] = {}
+        self.signatures: dict[str, Signature] = {}
         self.run_seconds: dict[str, float] = {}  # by the key of a plan's trial
         self.run_bytes = 0
         self.earlier_runs: set[Path] = set()  # whose time has been counted
@@ -53,10 +53,9 @@ class Sweep:
         self, trials: Sequence[Trial], any_machine: bool = False, keep: bool = True
     ) -> list[float]:
         """Seconds for a step of each, timed in turns on this machine, once."""
-        precision = choose_precision(self.device, trials[0].precision)
-        machine = f"{hardware_name(self.device)}, {str(precision).removeprefix('torch.')}"
+        machine = f"{hardware_name(self.device)}, {trials[0].precision}"
         self._check_fit(trials)
-        prints = [self._fingerprint(trial) for trial in trials]
+        prints = [self._signature(trial).fingerprint for trial in trials]
         if seconds := self.store.find_pace(trials, None if any_machine else machine, prints):
             return seconds
         corpus = self.corpora[trials[0].data]
@@ -99,11 +98,10 @@ class Sweep:
         left = self.estimate()
         if not left["runs"]:
             return "No runs to make."
-        unkept = dict.fromkeys(plan.name for plan in self.plans if not plan.trial.storable)
         return (
             f"About {left['runs']} run(s) to make, {left['flops']:.1e} FLOPs, {left['workers']} at "
             f"a time on {hardware_name(self.device)}: about {duration(left['seconds'])}."
-        ) + "".join(f"\n{name} has no version, so an interrupt loses its runs." for name in unkept)
+        )
 
     def run(self, progress: bool) -> None:
         at_once = int(self.estimate()["workers"])
@@ -161,7 +159,7 @@ class Sweep:
                 continue
             with held:
                 if not self._find(trial):  # or another sweep finished it a moment ago
-                    future = start(trial, self.corpora[trial.data], self._fingerprint(trial))
+                    future = start(trial, self.corpora[trial.data], self._signature(trial))
                     expected = self.run_seconds[plan.trial.key]
                     self.flights[future] = Flight(trial, held.pop_all(), time.monotonic(), expected)
 
@@ -171,23 +169,23 @@ class Sweep:
         done = wait(self.flights, TICK, FIRST_COMPLETED).done
         for future in sorted(done, key=lambda future: future.exception() is not None):
             flight, record = self.flights[future], future.result()
-            self.store.keep(flight.trial, self._fingerprint(flight.trial), record)
+            self.store.keep(flight.trial, self._signature(flight.trial), record)
             self.records[flight.trial.key] = record
             self.flights.pop(future).reservation.close()
             meter.count(flight, record)
 
     def _find(self, trial: Trial) -> Record | None:
         if trial.key not in self.records:
-            if not (record := self.store.find(trial, self._fingerprint(trial))):
+            if not (record := self.store.find(trial, self._signature(trial))):
                 return None
             self.records[trial.key] = record
         return self.records[trial.key]
 
-    def _fingerprint(self, trial: Trial) -> list[float]:
+    def _signature(self, trial: Trial) -> Signature:
         key = replace(trial, learning_rate=0, seed=0, steps=1).key
-        if key not in self.fingerprints:
-            self.fingerprints[key] = rehearsal.fingerprint(trial, self.corpora[trial.data])
-        return self.fingerprints[key]
+        if key not in self.signatures:
+            self.signatures[key] = rehearsal.signature(trial, self.corpora[trial.data])
+        return self.signatures[key]
 
     def _check_fit(self, trials: Sequence[Trial]) -> None:
         for t in trials:

@@ -13,6 +13,11 @@ def aligned(rows: Sequence[Mapping[str, str]]) -> str:
     )
 
 
+def signed(difference: float) -> str:
+    """To three decimals. What rounds to zero has no sign."""
+    return f"{difference:+.3f}" if round(difference, 3) else "0.000"
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(5, 5 * round(seconds / 5))} s"

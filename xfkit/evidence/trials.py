@@ -50,8 +50,8 @@ class Trial:
     learning_rate: float
     seed: int
     scored_tokens: int
-    precision: str  # as it was asked for: "auto" stands for any
-    version: str | None = None  # a factory's, or the digests of the reader's parts
+    precision: str  # "float32", "bfloat16" or "float16"
+    version: str | None = None  # of the reader's code: what they call it, or else its digest
     # The `sentences` to classify or `words` to pronounce, after `steps` at a `learning_rate`,
     # and with a `context` and `batch_size` if those were others:
     fine_tuning: dict[str, Any] | None = None
@@ -81,11 +81,6 @@ class Trial:
         return texts_read(self.settings)
 
     @property
-    def storable(self) -> bool:
-        """Nothing says that a factory without a version is the same code tomorrow."""
-        return self.factory is None or self.version is not None
-
-    @property
     def earlier(self) -> list["Trial"]:
         """The runs that lead to this one's first weights, in order, on its own seed."""
         if self.fine_tuning:
@@ -102,6 +97,11 @@ class Trial:
     def steps_before(self) -> int:
         """A run that carries on another takes up the order of batches where that left off."""
         return sum(trial.steps for trial in self.earlier) if self.after else 0
+
+    def in_precision(self, precision: str) -> "Trial":
+        """With the runs that lead to it."""
+        after = self.after and Trial(**self.after).in_precision(precision).description
+        return replace(self, precision=precision, after=after)
 
     def task(self, corpus: Corpus | None) -> TextTask | Answered:
         if self.data == WORDS or "words" in (self.fine_tuning or {}):
@@ -152,7 +152,7 @@ def texts_read(settings: dict[str, Any]) -> int:
 
 def corpus_named(data: str) -> Corpus | None:
     """Bundled text. The bundled images and words need none."""
-    return None if data in ANSWERED else load_corpus(data)
+    return None if data in ANSWERED else load_corpus(f"bundled:{data}")
 
 
 @functools.lru_cache(maxsize=2)
@@ -218,6 +218,7 @@ class Record:
     torch_version: str
     val_error: float | None = None  # a classifier's share of wrong answers, by which it is judged
     test_error: float | None = None
+    blind_loss: float | None = None  # an encoder-decoder's val_loss, given other rows' sources
 
     @property
     def val_score(self) -> float | None:

@@ -5,10 +5,11 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xfkit.defaults import LOSS_MARGIN
 from xfkit.errors import check_choice, check_number
+from xfkit.evidence.text import signed
 from xfkit.evidence.trials import Record
 
-LOSS_MARGIN = 0.03  # nats: about 3% in perplexity. Ours, not the papers'
 ERROR_MARGIN = 0.02  # of the examples: two points of accuracy
 RELATIONS = ("beats", "matches", "trails")
 METRICS = {"test_loss": ("test loss", " nats"), "test_error": ("test error", "")}
@@ -28,7 +29,8 @@ class Verdict:
     differences: tuple[float, ...]  # test loss less the baseline's, seed by seed: below 0 is good
     diverged: int = 0  # seeds on which either arm diverged, which have no difference
     margin: float = LOSS_MARGIN
-    overfitted: bool = False  # the baseline, or an arm that is said to trail: no fair rival
+    overfitted: bool = False  # the baseline, or an arm that is behind it: no fair rival
+    unlearnt: bool = False  # an arm did no better than a trivial predictor
     metric: str = "test_loss"  # or a classifier's "test_error"
 
     def __post_init__(self) -> None:
@@ -46,7 +48,7 @@ class Verdict:
 
     @property
     def outcome(self) -> str:
-        if len(self.differences) < 2 or self.overfitted:
+        if len(self.differences) < 2 or self.overfitted or self.unlearnt:
             return "inconclusive"
         low, high = self.interval
         if self.relation == "beats":
@@ -62,16 +64,16 @@ class Verdict:
     def __repr__(self) -> str:
         claim = f'"{self.architecture} {self.relation} {self.baseline}"'
         more = f"; {self.diverged} more diverged" if self.diverged else ""
-        who = "an arm" if self.relation == "trails" else "the baseline"
-        more += f"; {who} overfitted" if self.overfitted else ""
+        more += "; an arm overfitted" if self.overfitted else ""
+        more += "; an arm learnt too little to judge" if self.unlearnt else ""
         if len(self.differences) < 2:
             return f"{claim}: inconclusive, since an interval takes two seeds or more{more}"
         low, high = self.interval
         what, unit = METRICS[self.metric]
         return (
             f"{claim}: {self.outcome} at this scale\n"
-            f"difference in {what} {self.mean:+.3f}{unit}\n"
-            f"95% interval {low:+.3f} to {high:+.3f}, {len(self.differences)} seeds{more}"
+            f"difference in {what} {signed(self.mean)}{unit}\n"
+            f"95% interval {signed(low)} to {signed(high)}, {len(self.differences)} seeds{more}"
         )
 
 
@@ -89,6 +91,7 @@ def paired(
         for ours, theirs in zip(runs, baseline_runs, strict=True)
         if ours.test_score is not None and theirs.test_score is not None
     )
+    behind = relation == "trails" or sum(differences) > 0
     return Verdict(
         architecture=name,
         relation=relation,
@@ -96,7 +99,7 @@ def paired(
         differences=differences,
         diverged=len(runs) - len(differences),
         margin=margin,
-        overfitted=any(map(overfitted, [*baseline_runs, *(runs if relation == "trails" else ())])),
+        overfitted=any(map(overfitted, [*baseline_runs, *(runs if behind else ())])),
         metric="test_loss" if all(r.test_error is None for r in baseline_runs) else "test_error",
     )
 

@@ -44,7 +44,7 @@ def hyperclone(model: Network, copies: int, noise: float, *, seed: int | None = 
             if name in matrices:  # it now sums over each of its inputs `copies` times
                 new[name] = _perturbed(new[name] / copies, copies, noise)
     clone.load_state_dict(new, assign=True)
-    clone.tokenizer = model.tokenizer
+    clone.tokenizer, clone.batches_seen = model.tokenizer, model.batches_seen
     return clone
 
 

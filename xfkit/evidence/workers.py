@@ -19,16 +19,16 @@ from tqdm import tqdm
 from xfkit.compute.memory import available
 from xfkit.data.corpus import Corpus, open_corpus
 from xfkit.errors import InputError
-from xfkit.evidence.rehearsal import fingerprint
+from xfkit.evidence.rehearsal import signature
 from xfkit.evidence.running import Runner
-from xfkit.evidence.store import agree
+from xfkit.evidence.store import Signature
 from xfkit.evidence.trials import Record, Trial
 from xfkit.models.parts import BUILT_IN, PARTS, own_parts
 from xfkit.models.registration import register
 
 PROCESS_BYTES = 2**29  # Python and torch, before any model
 CANNOT_TRAVEL = "{} cannot be sent to other processes ({}). Run it in this one, with workers=1."
-Start = Callable[[Trial, Corpus | None, list[float]], Future[Record]]  # the last is its fingerprint
+Start = Callable[[Trial, Corpus | None, Signature], Future[Record]]
 
 
 def usable_workers(device: torch.device, run_bytes: int) -> int:
@@ -58,7 +58,7 @@ def in_processes(count: int, device: torch.device) -> Iterator[Start]:
     """loky starts fresh interpreters, as Windows must, and does not rerun the caller's script."""
     from joblib.externals import loky
 
-    def start(trial: Trial, corpus: Corpus | None, expected: list[float]) -> Future[Record]:
+    def start(trial: Trial, corpus: Corpus | None, expected: Signature) -> Future[Record]:
         folder = corpus.folder if corpus else None
         return pool.submit(
             _unpack_and_run, trial.architecture, packed(trial), expected, folder, device
@@ -117,7 +117,7 @@ def _serve(parent: int) -> None:
 
 
 def _unpack_and_run(
-    name: str, package: bytes, expected: list[float], folder: Path | None, device: torch.device
+    name: str, package: bytes, expected: Signature, folder: Path | None, device: torch.device
 ) -> Record:
     try:
         trial, parts = pickle.loads(package)
@@ -126,7 +126,7 @@ def _unpack_and_run(
     for part, (slot, maker) in parts.items():
         register(slot, part)(maker)
     corpus = open_corpus(folder, trial.data) if folder else None
-    if not agree(expected, fingerprint(trial, corpus)):
+    if not signature(trial, corpus).fits(expected.fingerprint, expected.behaviour):
         raise InputError(
             f"{name} is another model in a worker process than here. If you have edited a file "
             "that it imports, restart Python. If you have patched a library, use workers=1."

@@ -150,5 +150,5 @@ class Table:
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:,.3f}"
+        return f"{value:z,.3f}"
     return f"{value:,}" if type(value) is int else str(value)

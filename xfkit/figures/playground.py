@@ -2,13 +2,18 @@
 
 from collections.abc import Callable
 from html import escape
-from typing import Any
 
 from xfkit.figures.display import Picture
 
 HOW_TO_RUN = (
     "This is a still of a playground. To move its controls ({names}), run this notebook "
     "in Jupyter or Colab."
+)
+# A notebook that is opened with no kernel has the still, and an error where the widget was.
+# So the still hides while its widget is on the page, and otherwise the error does.
+EITHER = (
+    "<style>body:has(.live-{0}) .still-{0},"
+    ".jp-OutputArea:has(.still-{0}):not(:has(.live-{0})) .jupyter-widgets{{display:none}}</style>"
 )
 
 
@@ -47,15 +52,15 @@ class Playground:
         except Exception as error:  # a notebook shows no traceback from a callback
             self.view.value = f"<p>{escape(f'{type(error).__name__}: {error}')}</p>"
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
         names = escape(", ".join(name.replace("_", " ") for name in self.controls))
         note = f'<p class="xf-still"><em>{HOW_TO_RUN.format(names=names)}</em></p>'
-        view = {"version_major": 2, "version_minor": 0, "model_id": self.widget.model_id}
-        return {
-            "application/vnd.jupyter.widget-view+json": view,
-            "text/html": self.still.tag() + note,
-            "text/plain": repr(self),
-        }
+        key = self.widget.model_id
+        still = f'<div class="still-{key}">{self.still.tag()}{note}{EITHER.format(key)}</div>'
+        display({"text/html": still, "text/plain": repr(self)}, raw=True)
+        display(self.widget.add_class(f"live-{key}"))
 
     def __repr__(self) -> str:
         return f"<Playground: {', '.join(self.controls)}>"

@@ -1,9 +1,9 @@
 """Turn a pretrained encoder into a classifier, ready to fine-tune."""
 
-import copy
 from dataclasses import replace
 
 from xfkit.errors import InputError, check_count
+from xfkit.models.copying import duplicate
 from xfkit.models.networks import Encoder, Network
 from xfkit.models.parts import seeded
 from xfkit.models.standard import Linear
@@ -12,7 +12,7 @@ from xfkit.models.standard import Linear
 def add_classifier(model: Network, classes: int = 2, *, seed: int | None = None) -> Encoder:
     """A copy whose head is new, and scores `classes` from the mean of a row's real tokens."""
     check_count("classes", classes, least=2)
-    classifier = copy.deepcopy(check_encoder(model))
+    classifier = duplicate(check_encoder(model))
     with seeded(seed):
         head = Linear(model.stream.out_width, classes, model.config.weight_std)
     classifier.head, classifier.classes = head.to(model.embedding.weight), classes

@@ -1,4 +1,4 @@
-"""A short name for a class's code, so that an edit is never mistaken for the original."""
+"""A short name for a reader's code, under which its runs are filed. See also behaviour.py."""
 
 import dis
 import hashlib
@@ -13,12 +13,13 @@ PLAIN = (bool, int, float, str, bytes, type(None))
 WRAPPED = ("__func__", "__wrapped__", "fget", "func")  # where decorators keep a function
 
 
-def digest(maker: object) -> str:
-    """It changes when the class does, or a helper or a constant beside it that it uses.
+def digest(maker: object, *settings: object) -> str:
+    """It changes when the class or function does, or a helper or a constant beside it that it uses.
 
     Comments and layout do not count. The bytecode is this Python's, so its version comes first.
     """
-    pieces = repr(list(_pieces(maker, maker.__module__, set())))
+    module = getattr(maker, "func", maker).__module__  # or a partial's
+    pieces = repr(list(_pieces([maker, *settings], module, set())))
     return "{}.{}-".format(*sys.version_info) + hashlib.sha256(pieces.encode()).hexdigest()[:12]
 
 

@@ -1,19 +1,16 @@
 """Give a trained Tokenformer more parameter tokens."""
 
-import copy
 import math
 from dataclasses import replace
-from typing import TypeVar
 
 from torch import nn
 
 from xfkit.compute.memory import check_fits
 from xfkit.errors import InputError, check_choice, check_number, check_switch
+from xfkit.models.copying import Model, duplicate
 from xfkit.models.networks import Network
 from xfkit.models.parts import make_part, seeded
 from xfkit.models.tokenformer import Pattention
-
-Model = TypeVar("Model", bound=nn.Module)
 
 
 def grow(
@@ -52,7 +49,7 @@ def grow(
             f"A factor of {factor} adds no token to some layers, and freezing would leave them "
             "nothing to learn with. Use a larger factor."
         )
-    bigger = copy.deepcopy(model)
+    bigger = duplicate(model)
     with seeded(seed):
         for layer in _layers(bigger):
             layer.add_tokens(grown(layer.tokens) - layer.tokens, keys == "random", freeze)

@@ -46,6 +46,7 @@ class Network(nn.Module):
         super().__init__()
         self.config, self.recipe = config, recipe
         self.tokenizer: Any = None  # set by training on text, and saved with the model
+        self.batches_seen = 0  # likewise, so that further training goes on to new ones
         self.embedding = _table(config.vocab_size, stream.in_width, config.embedding_std)
         self.position_embedding = None
         if config.positions == "learned":

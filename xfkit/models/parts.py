@@ -60,6 +60,7 @@ USUAL_POSITIONS = {"image": "learned", "encoder-decoder": "relative"}
 STANDARD = {slot: next(iter(parts)) for slot, parts in PARTS.items()}
 BUILT_IN = {name for parts in PARTS.values() for name in parts}  # `register` adds the others
 BLOCK_OVERHEAD = 2**15  # bytes of Python objects in a block, however narrow
+_COUNTED: dict[str, int] = {}  # a sweep builds one shape again and again, and counting is slow
 
 
 def parse(architecture: str) -> dict[str, str]:
@@ -120,6 +121,12 @@ def expected_parameters(architecture: str, settings: dict[str, Any]) -> tuple[Co
     if recipe.own:
         known = [name for name in parse(architecture).values() if name in BUILT_IN]
         recipe = dataclasses.replace(recipe, architecture="+".join(known) or STANDARD["block"])
+    if (key := repr((config, recipe))) not in _COUNTED:
+        _COUNTED[key] = _count_shallow(config, recipe)
+    return config, _COUNTED[key]
+
+
+def _count_shallow(config: Config, recipe: Recipe) -> int:
     least = FULL_LAYERS if _encoders_only(recipe.architecture) else 1
     try:
         with torch.device("meta"):
@@ -129,7 +136,7 @@ def expected_parameters(architecture: str, settings: dict[str, Any]) -> tuple[Co
         if "overflow" not in str(error).lower():
             raise
         raise InputError("These sizes are past any machine's memory. Use smaller ones.") from None
-    return config, one + (config.depth - least) * (two - one)
+    return one + (config.depth - least) * (two - one)
 
 
 def _makers(architecture: str) -> dict[str, Callable[..., Any]]:
@@ -181,16 +188,21 @@ def resolve(architecture: str, settings: dict[str, Any]) -> tuple[Config, Recipe
 def _check_defined(architecture: str, config: Config, network: str) -> None:
     """Refuse the combinations that no paper defines."""
     parts = parse(architecture)
+    block = parts["block"]
+    own = block not in BUILT_IN
+    if own and network == "encoder-decoder":
+        raise InputError(f"{block!r} cannot read an encoder. Use 'pre-ln' blocks there.")
     of_t5 = {
         "an encoder-decoder": network == "encoder-decoder",
         "relative positions": config.positions == "relative",
         "an attention_width": config.attention_width not in (None, config.width),
     }
+    inherits = own and PreLN in getattr(PARTS["block"][block], "__mro__", ())
     for feature, used in of_t5.items():
-        if used and parts["block"] != "pre-ln":
+        if used and block != "pre-ln" and not inherits:
             raise InputError(
-                f"None of the papers defines {parts['block']!r} with {feature}, which is T5's. "
-                "Use 'pre-ln' blocks."
+                f"{block!r} is not defined with {feature}, which is T5's. "
+                + ("Make it a subclass of PreLN." if own else "Use 'pre-ln' blocks.")
             )
     if _encoders_only(architecture):
         if network not in ("encoder", "encoder-decoder"):

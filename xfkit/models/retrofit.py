@@ -51,7 +51,7 @@ def add_altup(model: Model, k: int = 2, *, recycled: bool = False) -> Model:
     for stream in () if recycled else wider.children():
         if isinstance(stream, AltUp):
             _part_idle_blocks(stream)
-    wider.tokenizer = model.tokenizer
+    wider.tokenizer, wider.batches_seen = model.tokenizer, model.batches_seen
     return cast(Model, wider.train(model.training))
 
 

@@ -48,7 +48,7 @@ def _ablated(scores: Tensor, tau: float, weighting: str) -> Tensor:
     check_choice("weighting", weighting, WEIGHTINGS)
     if weighting == "softmax":
         return tau * scores.softmax(dim=-1)
-    return F.gelu(tau * F.normalize(scores, p=1, dim=-1, eps=fast.SMALLEST_NORM))
+    return F.gelu(tau * fast.unit(scores, order=1))
 
 
 def usual_scale(tokens: int, weighting: str) -> float:

@@ -1,26 +1,30 @@
 """Save a model to a folder and load it back: safetensors and JSON, never pickle."""
 
+import contextlib
 import dataclasses
-from collections import Counter
+import json
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from xfkit.data.tokenizer import Tokenizer
 from xfkit.errors import InputError, warn
+from xfkit.models.behaviour import alike, behaviour, scatter, scattered_ids
 from xfkit.models.config import Config
 from xfkit.models.digests import edited
+from xfkit.models.images import ImageClassifier
 from xfkit.models.networks import Network
 from xfkit.models.parts import PARTS, build
 from xfkit.training.folders import Folder, locate, read_versioned, versioned, write_files
+from xfkit.training.tensor_files import Notes, read_tensors, tensor_file
 
 FORMAT_VERSION = 1
 MANIFEST, WEIGHTS, TOKENIZER, RUN = "model.json", "model.safetensors", "tokenizer.json", "run.json"
 # Left out at their defaults, so that a stored run that lacks them is still the same run.
 OPTIONAL = ("attention_width", "experts", "expert_width", "norm_epsilon", "logit_scale")
+UNCOUNTED = 2**32  # batches: more than a checkpoint that does not say can have seen
 
 
 class OwnPartError(InputError):
@@ -59,9 +63,9 @@ def load(folder: Folder) -> Network:
         model = _empty_model(manifest)
     except OwnPartError:
         raise
-    except (InputError, KeyError, TypeError) as error:
+    except (InputError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{folder / MANIFEST} does not describe a model: {error}") from error
-    weights, _ = read_tensors(folder / WEIGHTS, "Copy or save it again.")
+    weights, notes = read_tensors(folder / WEIGHTS, "Copy or save it again.")
     found, expected = _shapes(weights), _shapes(model.state_dict())
     for name in found | expected:
         if found.get(name) != expected.get(name):
@@ -77,8 +81,8 @@ def load(folder: Folder) -> Network:
     if model.recipe.own:  # copy the weights in, since assigning would untie any that it shares
         model.to(weights["embedding.weight"].dtype)
     model.load_state_dict(weights, assign=not model.recipe.own)
-    for part in _edited_parts(manifest, model):
-        warn(f"{part!r} has been edited since this model was built. It now runs the new code.")
+    model.batches_seen = int(notes.get("batches_seen", UNCOUNTED))
+    check_same_code(model, notes, manifest)
     if manifest.get("has_tokenizer"):
         model.tokenizer = Tokenizer.from_file(folder / TOKENIZER)
     return model
@@ -108,34 +112,48 @@ def rebuild(description: dict[str, Any], seed: int | None = None) -> Network:
 
 def model_files(model: Network) -> dict[str, bytes]:
     """The manifest is last: a folder is no checkpoint until the rest is in place."""
-    files = {WEIGHTS: tensor_bytes(model.state_dict())}
+    files = {WEIGHTS: tensor_file(model.state_dict(), notes_on(model))}
     if model.tokenizer is not None:
         files[TOKENIZER] = model.tokenizer.serialised.encode()
     manifest = describe(model) | {"has_tokenizer": model.tokenizer is not None}
     return files | {MANIFEST: versioned("checkpoint", FORMAT_VERSION, manifest)}
 
 
+def notes_on(model: Network) -> Notes:
+    """What changes with the weights, and so is kept in their file."""
+    notes = {"batches_seen": str(model.batches_seen)}
+    if model.recipe.own:
+        with contextlib.suppress(Exception):  # a part that cannot run must not cost its weights
+            notes["behaviour"] = json.dumps(_behaviour(model))
+    return notes
+
+
+def check_same_code(model: Network, notes: Notes, description: dict[str, Any]) -> None:
+    """Refuse a reader's parts if, with the saved weights, they compute something else now."""
+    before = json.loads(notes.get("behaviour", "null"))
+    if before is None:  # an edit may be harmless, and there is no way to tell
+        for part in _edited_parts(description, model):
+            warn(f"{part!r} has been edited since this model was built. It now runs the new code.")
+    elif not alike(before, _behaviour(model)):
+        raise OwnPartError(
+            f"{' or '.join(map(repr, model.recipe.own))}, or something that it reads, has been "
+            "edited since this model was saved, and computes something else. Register the earlier "
+            f"code. To put these weights in the new, build it and load_state_dict from {WEIGHTS}."
+        )
+
+
 def holds_model_files(folder: Path) -> bool:
     return any((folder / name).exists() for name in (MANIFEST, WEIGHTS, TOKENIZER))
 
 
-def tensor_bytes(tensors: dict[str, Tensor], notes: dict[str, str] | None = None) -> bytes:
-    on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    places = Counter(tensor.untyped_storage().data_ptr() for tensor in on_cpu.values())
-    for name, tensor in on_cpu.items():  # the format has no way to share memory
-        if places[tensor.untyped_storage().data_ptr()] > 1:
-            on_cpu[name] = tensor.clone()
-    return safetensors.torch.save(on_cpu, notes)
-
-
-def read_tensors(path: Path, cure: str) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """A file's tensors, copied so that the file can be replaced, and its notes."""
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            names = file.keys()
-            return {name: file.get_tensor(name).clone() for name in names}, file.metadata() or {}
-    except (OSError, safetensors.SafetensorError) as error:
-        raise InputError(f"{path} is missing or damaged ({error}). {cure}") from error
+def _behaviour(model: Network) -> list[float] | None:
+    config = model.config
+    if isinstance(model, ImageClassifier):
+        return behaviour(
+            model, scatter(1, model.channels, model.patch, model.patch * config.context)
+        )
+    ids = scattered_ids(config.vocab_size, config.context)
+    return behaviour(model, *[ids] * (2 if model.recipe.network == "encoder-decoder" else 1))
 
 
 def _empty_model(manifest: dict[str, Any]) -> Network:

@@ -8,9 +8,10 @@ import sys
 from collections.abc import Iterator
 
 import torch
+from torch import nn
 
 from xfkit.compute.fast import processor_name
-from xfkit.errors import InputError, check_choice, check_count
+from xfkit.errors import MOST_AT_ONCE, InputError, check_choice, check_count
 
 PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 SMALL_STEP = 2e11  # FLOPs: about a second of one core
@@ -31,26 +32,34 @@ def choose_device(name: str = "cpu") -> torch.device:
     return torch.device(name)
 
 
-def choose_precision(device: torch.device, name: str = "auto") -> torch.dtype:
+def choose_precision(device: torch.device, name: str = "auto", network: str = "") -> str:
     """The type of the matrix products. Weights, gains, norms and sums stay in float32."""
     check_choice("precision", name, PRECISIONS)
-    if name == "auto":  # from the environment, so that it reaches a sweep's workers too
+    if name == "auto":
         name = os.environ.get("XFKIT_PRECISION") or "auto"
         check_choice("XFKIT_PRECISION", name, PRECISIONS)
     if name != "auto":
-        return getattr(torch, name)
+        return name
     if device.type == "cuda":  # torch's own query also says yes to a T4's slow emulation
-        return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
+        if torch.cuda.get_device_capability(device)[0] >= 8:
+            return "bfloat16"
+        return "float32" if network == "encoder-decoder" else "float16"  # T5 overflows in float16
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
     if device.type == "cpu" and native and torch.backends.cpu.get_cpu_capability() == "AVX512":
-        return torch.bfloat16
-    return torch.float32
+        return "bfloat16"
+    return "float32"
 
 
-def mixed_precision(device: torch.device, dtype: torch.dtype) -> contextlib.AbstractContextManager:
-    if dtype == torch.float32:
+def precision_for(model: nn.Module, name: str = "auto") -> str:
+    """On the device where the model lies."""
+    network = getattr(getattr(model, "recipe", None), "network", "")
+    return choose_precision(next(model.parameters()).device, name, network)
+
+
+def mixed_precision(device: torch.device, precision: str) -> contextlib.AbstractContextManager:
+    if precision == "float32":
         return contextlib.nullcontext()
-    return torch.autocast(device.type, dtype)
+    return torch.autocast(device.type, getattr(torch, precision))
 
 
 def hardware_name(device: torch.device) -> str:
@@ -67,7 +76,7 @@ def using_threads(threads: int | None, flops: float) -> Iterator[None]:
     before = torch.get_num_threads()
     if threads is None:
         threads = 1 if flops < SMALL_STEP else before
-    check_count("threads", threads)
+    check_count("threads", threads, most=MOST_AT_ONCE)
     torch.set_num_threads(threads)
     try:
         yield

@@ -56,6 +56,13 @@ def versioned(kind: str, version: int, content: dict[str, Any]) -> bytes:
     return json.dumps(header | content, indent=1).encode() + b"\n"
 
 
+def read_json(path: Path, cure: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))  # from bytes, json detects a BOM and UTF-16
+    except (OSError, ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged ({error}). {cure}") from error
+
+
 def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
     folder = path.parent
     if not path.is_file():
@@ -64,11 +71,8 @@ def read_versioned(path: Path, kind: str, version: int) -> dict[str, Any]:
         if (folder / "config.json").exists():
             cure = "For one of transformers', use xfkit.from_pretrained, and then xfkit.save."
         raise InputError(f"{folder} is not a {kind}: {cause}. {cure}")
-    try:
-        content = json.loads(path.read_bytes())  # from bytes, json detects a BOM and UTF-16
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error}). Copy or save it again.") from error
-    if not isinstance(content, dict) or content.get("format") != f"xfkit-{kind}":
+    content = read_json(path, "Copy or save it again.")
+    if content.get("format") != f"xfkit-{kind}":
         raise InputError(f"{folder} is not a {kind}: its {path.name} was not written by xfkit.")
     if content.get("format_version") != version:
         raise InputError(

@@ -1,6 +1,5 @@
 """Train a language model by name, resume it, and sample from it: the commands' own functions."""
 
-import copy
 import hashlib
 import math
 import os
@@ -13,20 +12,22 @@ from xfkit.compute.memory import check_fits
 from xfkit.data.corpus import CORPORA, Corpus, load_corpus, open_corpus
 from xfkit.data.tasks import TextTask, text_task
 from xfkit.data.tokenizer import Tokenizer
-from xfkit.errors import InputError, check_count, check_number, warn
+from xfkit.defaults import DEFAULT_DATA, SCORED_TOKENS
+from xfkit.errors import MOST_AT_ONCE, InputError, check_count, check_number, warn
+from xfkit.models.copying import duplicate
 from xfkit.models.networks import Network
 from xfkit.models.parts import build, canonical, count_parameters, expected_parameters
 from xfkit.training import checkpoint
 from xfkit.training.device import choose_device, choose_precision
 from xfkit.training.folders import Folder, locate
-from xfkit.training.loop import CURVE_TOKENS, History, check_schedule, evaluate, train
+from xfkit.training.loop import History, check_schedule, evaluate, train
 from xfkit.training.profiles import find_profile
-from xfkit.training.run_folder import DATA, STATE, RunFolder, read_run
+from xfkit.training.run_folder import DATA, STATE, RunFolder, has_ended, read_run
 from xfkit.training.sampling import tokenizer_of
 from xfkit.training.step import check_shares
+from xfkit.training.tensor_files import tensor_bytes
 
 MEMORISING_EPOCHS = 4
-SCORED_TOKENS = 2**18  # of the validation split: all of a bundled one
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Run:
     learning_rate: float
     seed: int
     val_loss: float  # nats per token; NaN if the run diverged
+    planned_steps: int  # more than were taken, if it was cut short
 
     def summary(self) -> dict[str, Any]:
         """The run's figures, fit for JSON: a diverged run has None for its losses."""
@@ -55,6 +57,7 @@ class Run:
             "data": task.corpus.name,
             "parameters": count_parameters(self.model),
             "steps": history.steps,
+            "planned_steps": self.planned_steps,
             "learning_rate": self.learning_rate,
             "seed": self.seed,
             "epochs": tokens / len(task.corpus.tokens["train"]),
@@ -82,7 +85,7 @@ class Machine:
     def __post_init__(self) -> None:
         choose_precision(choose_device(self.device), self.precision)
         check_count("accumulate", self.accumulate)
-        check_count("threads", 1 if self.threads is None else self.threads)
+        check_count("threads", 1 if self.threads is None else self.threads, most=MOST_AT_ONCE)
         check_number("save_every", self.save_every)
         check_number("time_limit", self.time_limit or 0)
 
@@ -95,7 +98,7 @@ def default_learning_rate(width: int) -> float:
 def train_language_model(
     architecture: str = "pre-ln",
     *,
-    data: str | os.PathLike[str] | Corpus = "prose",
+    data: str | os.PathLike[str] | Corpus = DEFAULT_DATA,
     profile: str = "laptop",
     steps: int | None = None,
     batch_size: int | None = None,
@@ -119,8 +122,8 @@ def train_language_model(
 
     A decoder learns the next token, an encoder masked ones, and an encoder-decoder missing spans.
     `settings` go to `xfkit.build`. `seed` sets both the first weights and the data order.
-    `start` is a trained model, or its folder, to train further in place of a new one. It keeps
-    its settings, though a shorter `context` trains it on shorter windows.
+    `start` is a trained model, or its folder, to train further in place of a new one. It goes on to
+    new batches, and keeps its settings, though a shorter `context` trains it on shorter windows.
     With `out`, the run is saved every `save_every` seconds, and the same call resumes it.
     After `time_limit` seconds of training it stops early, as if interrupted.
     """
@@ -173,6 +176,8 @@ def train_language_model(
         "learning_rate": learning_rate,
         "seed": seed,
     }
+    if model.batches_seen:
+        plan["skip"] = model.batches_seen
     if window:
         plan["window"] = window
     if frozen := [name for name, tensor in model.named_parameters() if not tensor.requires_grad]:
@@ -204,7 +209,7 @@ def resume(
     path = locate(folder)
     record = read_run(path)
     plan, name = record["plan"], record["data"]
-    if record["history"]:
+    if has_ended(path, record):
         raise InputError(f"The run in {path} has ended. To train its model further, use --from.")
     if not (path / STATE).exists():
         raise InputError(f"The run in {path} saved no state. Repeat the command that began it.")
@@ -212,7 +217,8 @@ def resume(
     for parameter, tensor in model.named_parameters():
         tensor.requires_grad_(parameter not in plan.get("frozen", ()))
     if name in CORPORA:
-        corpus = load_corpus(name, tokenizer=Tokenizer.from_file(path / checkpoint.TOKENIZER))
+        tokenizer = Tokenizer.from_file(path / checkpoint.TOKENIZER)
+        corpus = load_corpus(f"bundled:{name}", tokenizer=tokenizer)
     else:
         corpus = open_corpus(path / DATA, name)
     return _carry_out(plan | {"text": corpus.fingerprint}, model, corpus, folder, machine)
@@ -232,11 +238,12 @@ def _carry_out(
     model.to(choose_device(machine.device))
     warn_of_memorising(plan["steps"] * task.batch_size * task.context / len(corpus.tokens["train"]))
 
-    def learn(store: RunFolder | None) -> History:
+    def learn(plan: dict[str, Any], store: RunFolder | None) -> History:
         return train(
             model,
             task,
             **{name: plan[name] for name in ("steps", "learning_rate", "seed")},
+            skip=plan.get("skip", 0),
             precision=machine.precision,
             accumulate=machine.accumulate,
             threads=machine.threads,
@@ -247,22 +254,19 @@ def _carry_out(
         )
 
     if out is None:
-        history = learn(None)
+        history = learn(plan, None)
     else:
         store = RunFolder(locate(out), plan, model, corpus, machine.save_every)
         with store.claim() as ended:
-            history = ended or learn(store)
-            if ended:
-                model.load_state_dict(checkpoint.load(out).state_dict())
-            elif not history.interrupted:
+            history = ended or learn(store.plan, store)
+            if not (ended or history.interrupted):
                 store.finish(history)
 
     val_loss = math.nan
     if not history.diverged:
-        tokens = CURVE_TOKENS if history.interrupted else SCORED_TOKENS
         how: dict[str, Any] = {"precision": machine.precision, "threads": machine.threads}
-        val_loss = evaluate(model, task, tokens=tokens, **how)
-    return Run(model, task, history, plan["learning_rate"], plan["seed"], val_loss)
+        val_loss = evaluate(model, task, tokens=SCORED_TOKENS, **how)
+    return Run(model, task, history, plan["learning_rate"], plan["seed"], val_loss, plan["steps"])
 
 
 def warn_of_memorising(epochs: float) -> None:
@@ -274,7 +278,7 @@ def warn_of_memorising(epochs: float) -> None:
 
 
 def _continued(start: Folder | Network, architecture: str, settings: dict[str, Any]) -> Network:
-    model = copy.deepcopy(start) if isinstance(start, Network) else checkpoint.load(start)
+    model = duplicate(start) if isinstance(start, Network) else checkpoint.load(start)
     if canonical(architecture) != model.recipe.architecture:
         raise InputError(
             f"The model to continue is {model.recipe.architecture!r}, not {architecture!r}. "
@@ -287,7 +291,7 @@ def _continued(start: Folder | Network, architecture: str, settings: dict[str, A
 
 
 def _weights_fingerprint(model: Network) -> str:
-    return hashlib.sha256(checkpoint.tensor_bytes(model.state_dict())).hexdigest()[:20]
+    return hashlib.sha256(tensor_bytes(model.state_dict())).hexdigest()[:20]
 
 
 def check_training_fits(

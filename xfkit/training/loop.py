@@ -16,12 +16,13 @@ from tqdm import tqdm
 from xfkit.data.tasks import Batch, Task
 from xfkit.errors import check_count, check_number, check_seed, warn
 from xfkit.models.generation import evaluating
+from xfkit.models.networks import Network
 from xfkit.models.parts import count_parameters
 from xfkit.training import distributed
 from xfkit.training.device import (
-    choose_precision,
     flushing_subnormals,
     mixed_precision,
+    precision_for,
     using_threads,
 )
 from xfkit.training.step import WEIGHT_DECAY, Stepper
@@ -69,6 +70,7 @@ def train(
     learning_rate: float,
     weight_decay: float = WEIGHT_DECAY,
     seed: int = 0,
+    skip: int = 0,
     precision: str = "auto",
     accumulate: int = 1,
     threads: int | None = None,
@@ -81,6 +83,7 @@ def train(
 ) -> History:
     """Train any module in place, on the device where it lies. `seed` sets the data order.
 
+    It starts after the first `skip` batches of that order, which the model may have seen already.
     `accumulate` cuts each batch into micro-batches, to save memory. An interrupt (Ctrl-C, or a
     notebook's stop button) ends the run after the current step and returns the history so far.
     So does `time_limit`, after that many seconds; the schedule remains that of all the steps.
@@ -88,6 +91,7 @@ def train(
     `watch` is called with the number of steps done: before the first, and after each.
     """
     check_schedule(steps, learning_rate, seed)
+    check_count("skip", skip, least=0)
     check_number("time_limit", time_limit or 0)
     check_count("curve_tokens", curve_tokens)
     deadline = None if time_limit is None else time.monotonic() + time_limit
@@ -129,7 +133,10 @@ def train(
             watch(history.steps)
         while history.steps < steps and not (history.diverged or history.interrupted):
             step, started = history.steps + 1, time.perf_counter()
-            loss = stepper.step(task.batch(seed, step), learning_rate * schedule(step, steps))
+            batch = task.batch(seed, skip + step)
+            loss = stepper.step(batch, learning_rate * schedule(step, steps))
+            if isinstance(model, Network):
+                model.batches_seen = max(model.batches_seen, skip + step)
             history.seconds += time.perf_counter() - started
             history.train_loss.append(loss)
             history.diverged = math.isnan(loss)
@@ -148,8 +155,9 @@ def train(
     model.zero_grad()
     if history.diverged:
         warn(f"Training diverged at step {history.steps:,}. Try a lower learning rate.")
-    elif history.interrupted and asked:
-        warn(f"Interrupted after step {history.steps:,} of {steps:,}. The model so far is kept.")
+    elif history.interrupted:
+        cause = "Interrupted" if asked else "Cut short by the time limit"
+        warn(f"{cause} after step {history.steps:,} of {steps:,}. The model so far is kept.")
     return history
 
 
@@ -181,7 +189,7 @@ def mean_score(
     with (
         evaluating(model),
         flushing_subnormals(),
-        mixed_precision(device, choose_precision(device, precision)),
+        mixed_precision(device, precision_for(model, precision)),
         using_threads(threads, step_flops(model, task.batch(0, 1))),
     ):
         for batch in batches:

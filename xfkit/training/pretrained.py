@@ -1,7 +1,6 @@
 """Load a published GPT-2 or T5 into xfkit's own networks, from the Hugging Face hub or a folder."""
 
 import contextlib
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -18,10 +17,11 @@ from xfkit.errors import InputError, warn
 from xfkit.models.networks import Network
 from xfkit.models.parts import build, count_parameters
 from xfkit.training.checkpoint import MANIFEST, TOKENIZER, WEIGHTS
-from xfkit.training.folders import Folder, locate
+from xfkit.training.folders import Folder, locate, read_json
 from xfkit.training.published import FAMILIES
 
 DESCRIPTION, SHARDS, HEAD = "config.json", f"{WEIGHTS}.index.json", "lm_head.weight"
+AGAIN = "Download or save it again."
 
 
 def from_pretrained(source: Folder) -> Network:
@@ -39,7 +39,7 @@ def from_pretrained(source: Folder) -> Network:
         if (locate(source) / MANIFEST).exists():
             cure = "It is one of xfkit's own checkpoints: use xfkit.load."
         raise InputError(f"{source} has no {DESCRIPTION}. {cure}")
-    described = _read_json(path)
+    described = read_json(path, AGAIN)
     if (family := str(described.get("model_type"))) not in FAMILIES:
         raise InputError(
             f"{source} is a model of type {family!r}, and xfkit loads only {' and '.join(FAMILIES)}"
@@ -62,7 +62,7 @@ def from_pretrained(source: Folder) -> Network:
 
         def read(name: str) -> Tensor:
             if name not in files:
-                raise InputError(f"{source} lacks the tensor {name}. Download or save it again.")
+                raise InputError(f"{source} lacks the tensor {name}. {AGAIN}")
             file, key = files[name]
             return file.get_tensor(key).float()
 
@@ -93,7 +93,7 @@ def _opened(source: Folder) -> Iterator[dict[str, tuple[Any, str]]]:
     """For each tensor's name, the open file that has it, and its name there."""
     names = [WEIGHTS]
     if not _find(source, WEIGHTS) and (index := _find(source, SHARDS)):
-        names = sorted(set(_read_json(index).get("weight_map", {}).values()))
+        names = sorted(set(read_json(index, AGAIN).get("weight_map", {}).values()))
     files: dict[str, tuple[Any, str]] = {}
     with contextlib.ExitStack() as stack:
         for name in names:
@@ -140,10 +140,3 @@ def _find(source: Folder, name: str) -> Path | None:
         raise InputError(
             f"Downloading {name} of {source} failed ({error}). Check the network and the disk."
         ) from error
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error}). Download or save it again.") from error

@@ -19,7 +19,7 @@ class Profile:
     context: int
     batch_size: int
     steps: int
-    seconds: int  # of training in one chapter: on a slow machine, its live runs stop early
+    seconds: int  # about how long one chapter trains
 
     @property
     def sizes(self) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from xfkit.training.checkpoint import RUN
 from xfkit.training.folders import cannot_write, read_versioned, versioned, write_files
 from xfkit.training.loop import History
 from xfkit.training.step import Stepper
+from xfkit.training.tensor_files import read_tensors, tensor_file
 
 FORMAT_VERSION = 1
 STATE, DATA = "state.safetensors", "run-data"
@@ -31,9 +32,15 @@ STATE, DATA = "state.safetensors", "run-data"
 
 def read_run(folder: Path) -> dict[str, Any]:
     record = read_versioned(folder / RUN, "run", FORMAT_VERSION)
-    if not {"plan", "data", "history"} <= record.keys():
+    if not ({"plan", "data", "history"} <= record.keys() and isinstance(record["plan"], dict)):
         raise InputError(f"{folder / RUN} is damaged: it lacks a part. Copy it again.")
     return record
+
+
+def has_ended(folder: Path, record: dict[str, Any]) -> bool:
+    """A run that diverged can be tried again from its last save, say in another precision."""
+    history = record["history"]
+    return bool(history) and not (history["diverged"] and (folder / STATE).exists())
 
 
 class RunFolder:
@@ -53,10 +60,15 @@ class RunFolder:
         self._check_same_run()
         with self._lock():
             record = self._check_same_run()
-            if record and record["history"]:
+            if record and has_ended(self.path, record):
+                trained = checkpoint.load(self.path)
+                self.model.load_state_dict(trained.state_dict())
+                self.model.batches_seen = trained.batches_seen
                 self._tidy()
                 yield _history(record["history"])
                 return
+            if record:
+                self.plan = record["plan"]
             if self.writes:
                 write_files(self.path, {RUN: self._record(None)})
                 self._keep_data()
@@ -68,10 +80,11 @@ class RunFolder:
             self._save(stepper, history)  # a disk that is too small fails now, not in an hour
             return history
         cure = "Copy it again, or delete that file to repeat the run from its start."
-        tensors, notes = checkpoint.read_tensors(self.path / STATE, cure)
+        tensors, notes = read_tensors(self.path / STATE, cure)
         if json.loads(notes.get("plan", "null")) != self.plan:
             raise InputError(f"{self.path / STATE} belongs to another run. {cure}")
         stepper.restore(tensors, json.loads(notes["scaler"]))
+        checkpoint.check_same_code(self.model, notes, self.plan)
         return dataclasses.replace(_history(json.loads(notes["history"])), interrupted=False)
 
     def update(self, stepper: Stepper, history: History) -> None:
@@ -79,17 +92,19 @@ class RunFolder:
             self._save(stepper, history)
 
     def finish(self, history: History) -> None:
-        """A diverged run keeps the last checkpoint from before."""
+        """A diverged run keeps all of its last save from before."""
         if self.writes:
             files = {} if history.diverged else checkpoint.model_files(self.model)
             write_files(self.path, files | {RUN: self._record(history)})
-            self._tidy()
+            if not history.diverged:
+                self._tidy()
 
     def _save(self, stepper: Stepper, history: History) -> None:
         if self.writes:
             tensors, scaler = stepper.state()
-            notes = {"plan": self.plan, "history": _plain(history), "scaler": scaler}
-            state = checkpoint.tensor_bytes(tensors, {k: json.dumps(v) for k, v in notes.items()})
+            parts = {"plan": self.plan, "history": _plain(history), "scaler": scaler}
+            notes = {name: json.dumps(part) for name, part in parts.items()}
+            state = tensor_file(tensors, notes | checkpoint.notes_on(self.model))
             write_files(self.path, checkpoint.model_files(self.model) | {STATE: state})
         self.saved_at = time.monotonic()
 
@@ -158,8 +173,8 @@ class RunFolder:
 
 
 def _flat(plan: dict[str, Any]) -> dict[str, Any]:
-    nested = ("config", "options")
-    return {k: v for k, v in plan.items() if k not in nested} | plan["config"] | plan["options"]
+    apart = ("config", "options", "skip")  # the starting weights settle what is skipped
+    return {k: v for k, v in plan.items() if k not in apart} | plan["config"] | plan["options"]
 
 
 def _plain(history: History) -> dict[str, Any]:

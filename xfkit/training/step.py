@@ -13,10 +13,10 @@ from xfkit.data.tasks import Batch, Task
 from xfkit.errors import InputError, check_count, check_number
 from xfkit.training import distributed
 from xfkit.training.device import (
-    choose_precision,
     flushing_subnormals,
     keep_freed_memory,
     mixed_precision,
+    precision_for,
 )
 
 BETAS = (0.9, 0.99)
@@ -40,11 +40,11 @@ class Stepper:
         self.model, self.task, self.accumulate = model, task, accumulate
         self.parameters = dict(model.named_parameters())
         self.device = next(model.parameters()).device
-        self.dtype = choose_precision(self.device, precision)
+        self.precision = precision_for(model, precision)
         groups = parameter_groups(model, weight_decay)
         self.optimiser = torch.optim.AdamW(groups, betas=BETAS, fused=True)
         # float16 would round small gradients to zero, so its loss is scaled up first.
-        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == "float16")
         distributed.join(self.device)
         self.shared = DistributedDataParallel(model) if distributed.world_size() > 1 else None
         self.loss = torch.compile(task.loss) if compile else task.loss
@@ -61,7 +61,7 @@ class Stepper:
             rows = tuple(part[first : first + size].to(self.device) for part in batch)
             waits = self.shared and micro < self.accumulate - 1  # exchange gradients once a step
             with self.shared.no_sync() if self.shared and waits else contextlib.nullcontext():
-                with mixed_precision(self.device, self.dtype), fast_paths():
+                with mixed_precision(self.device, self.precision), fast_paths():
                     part = self.loss(self.shared or self.model, rows) / self.accumulate
                 self.scaler.scale(part).backward()
             total += part.detach()

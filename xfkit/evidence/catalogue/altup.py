@@ -98,7 +98,7 @@ CLAIMS: tuple[Trained | Derived | Measured, ...] = (
         metric="parameters beyond Pre-LN's",
         relation="at most",
         bound=0.001,
-        form="{:.5%}",
+        form="{:z.5%}",
         work="count",
     ),
     _recycled(
@@ -109,7 +109,7 @@ CLAIMS: tuple[Trained | Derived | Measured, ...] = (
         metric="tokens a second over Pre-LN's, in forward passes",
         relation="at least",
         bound=-0.05,
-        form="{:+.1%}",
+        form="{:+z.1%}",
         work="timing",
     ),
     _SAME_PARAMETERS,

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import torch
 
+from xfkit.defaults import LOSS_MARGIN
 from xfkit.errors import InputError
 from xfkit.evidence.arms import Arm
 from xfkit.evidence.contrasts import Arms
 from xfkit.evidence.measurements import PAPER, REPEATS, Measurement, Setting
 from xfkit.evidence.series import Course
 from xfkit.evidence.trials import ANSWERED
-from xfkit.evidence.verdicts import LOSS_MARGIN
 
 
 @dataclass(frozen=True, kw_only=True)

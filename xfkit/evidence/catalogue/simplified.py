@@ -29,7 +29,7 @@ _at_the_start = partial(
     chapter="simplified/why-deep-transformers-collapse",
     measure=measurements.last_cosine,
     metric="mean cosine between tokens after the last block",
-    form="{:.3f}",
+    form="{:z.3f}",
     preset="codeparrot-18",
 )
 # "About 15%" is taken to mean at least 10%.
@@ -165,7 +165,7 @@ CLAIMS: tuple[Trained | Measured | Counted, ...] = (
         reports="BERT's 120M parameters become 101M (table 1), which the abstract calls 15% fewer.",
         measure=measurements.saving,
         metric="share of Pre-LN's parameters saved",
-        form="{:.1%}",
+        form="{:z.1%}",
         work="count",
     ),
     _about_15(
@@ -175,7 +175,7 @@ CLAIMS: tuple[Trained | Measured | Counted, ...] = (
         "(table 1).",
         measure=partial(measurements.speed_up, training=True),
         metric="tokens a second over Pre-LN's, in training",
-        form="{:+.1%}",
+        form="{:+z.1%}",
         work="timing",
     ),
     _about_15(
@@ -185,7 +185,7 @@ CLAIMS: tuple[Trained | Measured | Counted, ...] = (
         "the paper, and time whole forward passes.",
         measure=partial(measurements.speed_up, training=False),
         metric="tokens a second over Pre-LN's, in forward passes",
-        form="{:+.1%}",
+        form="{:+z.1%}",
         work="timing",
     ),
     *(

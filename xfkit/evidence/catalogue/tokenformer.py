@@ -104,7 +104,7 @@ CLAIMS: tuple[Trained | Measured, ...] = (
         measure=measurements.context_flops_rise,
         metric="rise in token-token FLOPs, for four times the parameter tokens",
         bound=0,
-        form="{:+.0%}",
+        form="{:+z.0%}",
         work="count",
     ),
     _measured(
@@ -114,7 +114,7 @@ CLAIMS: tuple[Trained | Measured, ...] = (
         measure=measurements.context_time_rise,
         metric="rise in the time that a long context adds, for four times the parameter tokens",
         bound=0.2,  # doubling a Transformer's width, for as many weights, doubles those FLOPs
-        form="{:+.0%}",
+        form="{:+z.0%}",
         work="timing",
         scales=("small",),
     ),
