@@ -58,6 +58,7 @@ parts:
       - file: book/reference/own-parts
       - file: book/reference/evidence
       - file: book/reference/grading
+      - file: book/reference/autograding
       - file: book/reference/performance
       - file: book/reference/publishing
       - file: book/reference/contributing
