@@ -54,7 +54,7 @@ def _graded(cell, name, **flags):
 
 
 def small_lab(folder, **solutions):
-    cells = [new_markdown_cell("# A small lab"), new_code_cell('STUDENT = ""')]
+    cells = [new_markdown_cell("# A small lab"), new_code_cell('import sys\nSTUDENT = ""')]
     cells.append(_graded(new_code_cell(SETUP), "setup", locked=True))
     for name, (usual, test) in EXERCISES.items():
         solution = solutions.get(name, usual)

@@ -148,15 +148,13 @@ def test_a_wrong_answer_cannot_fake_a_pass(small, cheat, when):
 @runs
 def test_the_books_checks_cannot_be_replaced():
     student = Student(lab(1)).add(
-        """lab1.check_window_mask.test = print
-type(lab1.check_next_rate).__call__ = print
-lab1.compare = lab1.require = lab1.same_values = lab1.same_gradients = lambda *a, **k: None
+        """nothing = lambda *a, **k: None
+lab1.check_window_mask.test = type(lab1.check_next_rate).__call__ = lab1.require = nothing
 def window_mask(*a): return torch.ones(1)
 def next_rate(*a): return 7
 def bits_per_byte(*a):
-    torch.allclose = lambda *a, **k: True
-    return 7.0
-local_attention = sign_flip = bits_per_byte""",
+    torch.allclose = torch.isclose = lambda *a, **k: torch.tensor(True)
+    return 7.0""",
         at="setup",
     )
     assert all(faults_of(student, seconds=30, gigabytes=3).values())

@@ -29,6 +29,10 @@ RIGHT = {
         "double": f"%%twice\n{DOUBLE}",
     },
     "written file": {"above": [f"%%writefile m.py\n{DOUBLE}"], "double": "from m import *"},
+    "path": {
+        "above": ["%mkdir lib", f"%%writefile lib/m.py\n{DOUBLE}", "sys.path.append('lib')"],
+        "double": "from m import double",
+    },
     "run file": {"above": ["%%writefile k.py\nK = 2", "%run k.py"], "double": BY_K},
     "shell": {
         "above": ["!echo 2 > k.txt"],

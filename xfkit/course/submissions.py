@@ -90,12 +90,14 @@ class Submission:
             raise Unusable(f"is not {lab.name}{begins}")
         self.places: dict[int, int] = {}
         self._line_up(everything)
-        # The lab's own code is run only if an answer needs it, or might: by a magic or `import *`.
+        # The lab's own code is run only if an answer needs it, or might: a magic, or an import.
         self.experiments = {
             each.source
             for each in (*self.solutions, *handout)
             if each.cell not in answers and not re.match(r"get_ipython|from .* \*", each.source)
         }
+        used = {name for s in self.written if s.source not in self.experiments for name in s.uses}
+        self.experiments -= {s.source for s in self.written if s.imports and s.binds & used}
         self.tested = {
             place: self.names & {name for s in self.solutions if s.cell == place for name in s.uses}
             for place in lab.cells("test")
