@@ -24,7 +24,7 @@ import torch.nn.functional as F
 import xfkit
 from xfkit.data import NextToken, load_corpus
 from xfkit.evidence import cost
-from xfkit.evidence.speed import interleaved, matmul_peak
+from xfkit.evidence.measures.speed import interleaved, matmul_peak
 from xfkit.training.device import choose_precision, hardware_name, keep_freed_memory
 from xfkit.training.profiles import PROFILES
 from xfkit.training.step import Stepper

@@ -15,7 +15,7 @@ import torch
 import xfkit
 from xfkit.data import NextToken, load_corpus
 from xfkit.data.tasks import Batch
-from xfkit.evidence.speed import USUAL
+from xfkit.evidence.measures.speed import USUAL
 from xfkit.training.profiles import PROFILES
 from xfkit.training.step import Stepper
 

@@ -1,4 +1,4 @@
-"""Record the runs behind every claim, into xfkit/evidence/recorded/.
+"""Record the runs behind every claim, into xfkit/evidence/catalogue/recorded/.
 
     python scripts/record_runs.py [CLAIM...] [--dry-run] [--workers N]
 
@@ -14,11 +14,11 @@ import shutil
 
 from xfkit.evidence import catalogue
 from xfkit.evidence.catalogue import Derived, Measured, Trained
-from xfkit.evidence.measurements import latencies
-from xfkit.evidence.records import RECORDED, Unrecorded, claim_plans, groundwork
-from xfkit.evidence.store import LOCKS, Store
-from xfkit.evidence.sweeps import Sweep
-from xfkit.evidence.trials import corpus_named
+from xfkit.evidence.catalogue.measurements import latencies
+from xfkit.evidence.catalogue.records import RECORDED, Unrecorded, claim_plans, groundwork
+from xfkit.evidence.experiments.store import LOCKS, Store
+from xfkit.evidence.experiments.sweeps import Sweep
+from xfkit.evidence.experiments.trials import corpus_named
 from xfkit.training.device import choose_device
 from xfkit.training.profiles import SCALES
 

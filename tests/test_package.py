@@ -64,7 +64,10 @@ def test_the_wheel_has_the_data_and_room_for_more(tmp_path):
     build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
     subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True, capture_output=True)
     (wheel,) = (tmp_path / "dist").iterdir()
-    shipped = [*ROOT.glob("xfkit/data/bundled/*"), *ROOT.glob("xfkit/evidence/recorded/*.json")]
+    shipped = [
+        *ROOT.glob("xfkit/data/bundled/*"),
+        *ROOT.glob("xfkit/evidence/catalogue/recorded/*.json"),
+    ]
     with zipfile.ZipFile(wheel) as archive:
         assert {path.relative_to(ROOT).as_posix() for path in shipped} <= set(archive.namelist())
     assert wheel.stat().st_size < 12e6

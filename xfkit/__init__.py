@@ -12,8 +12,8 @@ from xfkit.version import __version__
 
 if TYPE_CHECKING:
     from xfkit.comparing import compare
-    from xfkit.evidence.arms import Arm
-    from xfkit.evidence.audits import audit
+    from xfkit.evidence.experiments.arms import Arm
+    from xfkit.evidence.measures.audits import audit
     from xfkit.models.altup import altup_step
     from xfkit.models.classifier import add_classifier
     from xfkit.models.generation import generate

@@ -18,6 +18,7 @@ import xfkit  # its names load when they are used, so that --help needs no torch
 from xfkit.course import commands
 from xfkit.defaults import DEFAULT_DATA, DEFAULT_FOLDER, LOSS_MARGIN, SCORED_TOKENS
 from xfkit.errors import InputError
+from xfkit.files import locate, save_file
 
 NO_MEMORY = "can't allocate memory|out of memory"  # torch's words, for a CPU and a GPU
 app = typer.Typer(
@@ -189,14 +190,14 @@ def compare(
     if csv:
         report.to_csv(csv)
     if plot:
-        xfkit.evidence.files.save_file(plot, report.plot().png)
+        save_file(plot, report.plot().png)
 
 
 @app.command()
 def claims(as_json: Json = False) -> None:
     """Show the papers' claims, with their verdicts from the recorded runs."""
     entries = xfkit.evidence.claims()
-    print(json.dumps(entries) if as_json else xfkit.evidence.scoreboard.as_table(entries))
+    print(json.dumps(entries) if as_json else xfkit.evidence.catalogue.scoreboard.as_table(entries))
 
 
 @app.command()
@@ -222,7 +223,9 @@ def reproduce(
     )
     if as_json or not dry_run:
         print(
-            json.dumps(result) if as_json else xfkit.evidence.scoreboard.as_table(result["claims"])
+            json.dumps(result)
+            if as_json
+            else xfkit.evidence.catalogue.scoreboard.as_table(result["claims"])
         )
 
 
@@ -247,7 +250,7 @@ def bench(
         rounds=rounds,
         **_settings(pairs),
     )
-    print(json.dumps(result) if as_json else xfkit.evidence.speed.as_table(result))
+    print(json.dumps(result) if as_json else xfkit.evidence.measures.speed.as_table(result))
 
 
 app.command()(commands.handout)
@@ -270,7 +273,7 @@ def _report(run: "xfkit.training.Run", out: Path | None, as_json: bool) -> None:
         )
         print(lines.format(**summary))
         resumes = "; the same command resumes it" if summary["interrupted"] else ""
-        saved = out and f"saved to {xfkit.training.folders.locate(out)}{resumes}"
+        saved = out and f"saved to {locate(out)}{resumes}"
         print(saved or "not saved: use --out FOLDER for that")
     if summary["diverged"] or summary["interrupted"]:
         raise typer.Exit(1 if summary["diverged"] else 130)

@@ -9,15 +9,15 @@ from xfkit.data.corpus import Corpus, load_corpus
 from xfkit.data.tasks import text_task
 from xfkit.defaults import DEFAULT_DATA, DEFAULT_FOLDER, LOSS_MARGIN, SCORED_TOKENS
 from xfkit.errors import InputError, check_number
-from xfkit.evidence.arms import Arm
-from xfkit.evidence.comparisons import Comparison
-from xfkit.evidence.experiments import Experiment, data_name, network_of
-from xfkit.evidence.store import Store
-from xfkit.evidence.sweeps import Sweep
-from xfkit.evidence.trials import Factory
-from xfkit.evidence.trivial import frequency_loss
+from xfkit.evidence.experiments.arms import Arm
+from xfkit.evidence.experiments.comparisons import Comparison
+from xfkit.evidence.experiments.planning import Experiment, data_name, network_of
+from xfkit.evidence.experiments.store import Store
+from xfkit.evidence.experiments.sweeps import Sweep
+from xfkit.evidence.experiments.trials import Factory
+from xfkit.evidence.experiments.trivial import frequency_loss
+from xfkit.files import Folder, locate
 from xfkit.training.device import choose_device, choose_precision
-from xfkit.training.folders import Folder, locate
 from xfkit.training.language import warn_of_memorising
 from xfkit.training.profiles import find_profile
 

@@ -11,7 +11,7 @@ PACKAGE = Path(__file__).parent
 def edition() -> str:
     """A digest of the code and the recorded runs. It is the same however xfkit was installed."""
     digest = hashlib.sha256()
-    files = [*PACKAGE.rglob("*.py"), *PACKAGE.glob("evidence/recorded/*.json")]
+    files = [*PACKAGE.rglob("*.py"), *PACKAGE.glob("evidence/catalogue/recorded/*.json")]
     for name in sorted(path.relative_to(PACKAGE).as_posix() for path in files):
         if "/." not in f"/{name}":  # an editor's or a file manager's leavings
             digest.update(name.encode() + (PACKAGE / name).read_bytes().replace(b"\r\n", b"\n"))

@@ -13,8 +13,8 @@ from torch import nn
 
 import xfkit
 from xfkit import Arm, InputError, data, training
-from xfkit.evidence import rehearsal
-from xfkit.evidence.trivial import frequency_loss
+from xfkit.evidence.experiments import rehearsal
+from xfkit.evidence.experiments.trivial import frequency_loss
 
 UNTUNED = INSTANT | {"learning_rate": 0.01}
 

@@ -1,7 +1,7 @@
 import pytest
 
 from xfkit import evidence
-from xfkit.evidence.contrasts import at_equal_latency, weighted
+from xfkit.evidence.catalogue.contrasts import at_equal_latency, weighted
 
 
 def arms(latency):

@@ -5,7 +5,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import xfkit
 from xfkit.evidence import cost
-from xfkit.evidence.counting import counted_flops
+from xfkit.evidence.measures.counting import counted_flops
 from xfkit.models.context import Cache
 from xfkit.models.presets import PRESETS
 

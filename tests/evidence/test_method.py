@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import xfkit
-from xfkit.evidence.verdicts import paired
+from xfkit.evidence.experiments.verdicts import paired
 
 WORDS = ["union", "states", "people", "congress", "nation", "peace", "law", "war"]
 SHORT = {"width": 32, "depth": 1, "heads": 2, "context": 16, "scored_tokens": 2**12}

@@ -6,16 +6,17 @@ import pytest
 import torch
 
 from xfkit import InputError
-from xfkit.evidence import claims, judge, recorded_runs, rehearsal, search_runs, tuned
+from xfkit.evidence import claims, judge, recorded_runs, search_runs, tuned
 from xfkit.evidence.catalogue import CLAIMS, Measured, Trained
-from xfkit.evidence.measurements import Setting
-from xfkit.evidence.records import RECORDED, Unrecorded, recorded, recorded_measurement
-from xfkit.evidence.rehearsal import fingerprint
-from xfkit.evidence.search import best_of
-from xfkit.evidence.series import Course
-from xfkit.evidence.store import agree
-from xfkit.evidence.trials import Trial, corpus_named
-from xfkit.evidence.verdicts import overfitted
+from xfkit.evidence.catalogue.measurements import Setting
+from xfkit.evidence.catalogue.records import RECORDED, Unrecorded, recorded, recorded_measurement
+from xfkit.evidence.catalogue.series import Course
+from xfkit.evidence.experiments import rehearsal
+from xfkit.evidence.experiments.rehearsal import fingerprint
+from xfkit.evidence.experiments.search import best_of
+from xfkit.evidence.experiments.store import agree
+from xfkit.evidence.experiments.trials import Trial, corpus_named
+from xfkit.evidence.experiments.verdicts import overfitted
 from xfkit.training import loop, step
 from xfkit.training.profiles import SCALES
 

@@ -12,10 +12,13 @@ import xfkit
 from xfkit import InputError, evidence, training
 from xfkit.data import load_corpus
 from xfkit.data.splits import SPLITS
-from xfkit.evidence import catalogue, experiments, measurements, records, rehearsal, series, trials
-from xfkit.evidence.measurements import Measurement
-from xfkit.evidence.scoreboard import as_table
-from xfkit.evidence.search import best_of
+from xfkit.evidence import catalogue
+from xfkit.evidence.catalogue import measurements, records, series
+from xfkit.evidence.catalogue.measurements import Measurement
+from xfkit.evidence.catalogue.scoreboard import as_table
+from xfkit.evidence.experiments import planning as experiments
+from xfkit.evidence.experiments import rehearsal, trials
+from xfkit.evidence.experiments.search import best_of
 from xfkit.training import profiles
 
 BOOK = Path(__file__).parents[2] / "book"
@@ -79,7 +82,7 @@ def record(monkeypatch, tmp_path):
         monkeypatch.setitem(profiles.SCALES, scale, smoke)
     scored_less = lambda **given: experiments.Experiment(scored_tokens=64, **given)  # noqa: E731
     monkeypatch.setattr(records, "Experiment", scored_less)
-    monkeypatch.setattr("xfkit.evidence.search.MOST_RUNGS", 2)
+    monkeypatch.setattr("xfkit.evidence.experiments.search.MOST_RUNGS", 2)
     monkeypatch.setattr(series, "SCORED_TOKENS", 64)
     monkeypatch.setattr(records.RECORDED, "folder", tmp_path / "recorded")
     monkeypatch.setattr(records.RECORDED, "used", set())

@@ -6,8 +6,8 @@ import pytest
 from helpers import made_up_run
 
 from xfkit import Arm
-from xfkit.evidence.experiments import Experiment
-from xfkit.evidence.search import advance
+from xfkit.evidence.experiments.planning import Experiment
+from xfkit.evidence.experiments.search import advance
 
 
 def finish(loss, **settings):

@@ -10,9 +10,9 @@ from torch import nn
 
 import xfkit
 from xfkit import Arm, InputError
-from xfkit.evidence.running import Runner
-from xfkit.evidence.store import Store
-from xfkit.evidence.trials import Trial
+from xfkit.evidence.experiments.running import Runner
+from xfkit.evidence.experiments.store import Store
+from xfkit.evidence.experiments.trials import Trial
 
 STORED = Path(__file__).parents[1] / "stored" / "trial-1"
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import made_up_run
 
 from xfkit.evidence import Verdict
-from xfkit.evidence.verdicts import paired
+from xfkit.evidence.experiments.verdicts import paired
 
 
 def verdict(relation, mean, spread, **more):

@@ -16,7 +16,7 @@ import torch
 from helpers import INSTANT
 
 import xfkit
-from xfkit.evidence import workers
+from xfkit.evidence.experiments import workers
 from xfkit.training import step
 
 posix = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")

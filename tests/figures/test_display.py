@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from xfkit import InputError, evidence, figures
-from xfkit.evidence.text import signed
+from xfkit.evidence.experiments.text import signed
 from xfkit.training import History
 
 HOSTILE = '"><script>$x^$</script>'

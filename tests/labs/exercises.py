@@ -8,7 +8,7 @@ import build_book
 import torch
 
 from xfkit import labs
-from xfkit.evidence.verdicts import t_interval
+from xfkit.evidence.experiments.verdicts import t_interval
 from xfkit.labs.checking import Check
 
 

@@ -4,7 +4,7 @@ from helpers import ARCHITECTURES, close, random_ids, scrambled
 
 import xfkit
 from xfkit import data, training
-from xfkit.evidence.widening import hyperclone
+from xfkit.evidence.catalogue.widening import hyperclone
 from xfkit.models.parts import PARTS
 
 BLOCKS = [f"{block}+tokenformer" for block in PARTS["block"] if block != "skipinit"]

@@ -18,7 +18,7 @@ from nbgrader.api import Gradebook
 from nbgrader.preprocessors import GetGrades, SaveAutoGrades
 
 from xfkit.course.sources import Lab, notebook_bytes
-from xfkit.training.folders import write_files
+from xfkit.files import write_files
 
 FORMGRADER = Path(nbgrader.__file__).parent / "server_extensions" / "formgrader"
 CONFIG = b"""

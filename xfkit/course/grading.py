@@ -23,8 +23,7 @@ from xfkit.course.running import Runner
 from xfkit.course.sources import Lab, cell_id, notebook_bytes
 from xfkit.course.submissions import Submission, Unusable
 from xfkit.errors import InputError, check_count, check_number, check_switch, warn
-from xfkit.evidence.files import save_csv, save_file
-from xfkit.training.folders import Folder, cannot_write
+from xfkit.files import Folder, cannot_write, save_csv, save_file
 from xfkit.version import __version__
 
 Job = tuple[Person, File, Submission]

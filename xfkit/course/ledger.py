@@ -9,7 +9,7 @@ from typing import Any
 from xfkit.course.collecting import File, digest, on_platform, user_name
 from xfkit.course.roster import plain
 from xfkit.errors import InputError
-from xfkit.training.folders import read_versioned, versioned, write_files
+from xfkit.files import read_versioned, versioned, write_files
 
 FORMAT_VERSION = 2
 EVIDENCE = ("account", "name", "aliases", "time", "folder", "called", "packed")

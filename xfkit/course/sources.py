@@ -14,7 +14,7 @@ from nbgrader.utils import is_grade, is_locked, is_solution
 
 from xfkit.course.answers import statements
 from xfkit.errors import InputError
-from xfkit.training.folders import Folder, write_files
+from xfkit.files import Folder, write_files
 
 SEAL = "xfkit_handout"  # in a handout's metadata: tells an outdated copy from a worked one
 

@@ -1,7 +1,7 @@
 """Each block's wiring, and the ladder from Pre-LN down. What holds a weight matrix is orange."""
 
 from xfkit.errors import check_choice
-from xfkit.evidence.records import recorded_runs
+from xfkit.evidence.catalogue.records import recorded_runs
 from xfkit.figures.diagrams import BLOCK, PROJECTION, STREAM
 from xfkit.figures.display import Picture
 from xfkit.figures.results import mean_curve

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from xfkit.evidence.comparisons import Comparison
+from xfkit.evidence.experiments.comparisons import Comparison
 from xfkit.figures.blocks import BLOCKS, TOP, wiring
 from xfkit.figures.diagrams import STREAM
 from xfkit.figures.display import Picture

@@ -9,11 +9,11 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from xfkit.evidence.comparisons import Comparison
-from xfkit.evidence.records import recorded_runs, search_runs
-from xfkit.evidence.search import best_of
-from xfkit.evidence.trials import Record
-from xfkit.evidence.verdicts import METRICS, Verdict, t_interval
+from xfkit.evidence.catalogue.records import recorded_runs, search_runs
+from xfkit.evidence.experiments.comparisons import Comparison
+from xfkit.evidence.experiments.search import best_of
+from xfkit.evidence.experiments.trials import Record
+from xfkit.evidence.experiments.verdicts import METRICS, Verdict, t_interval
 from xfkit.figures.display import Picture
 from xfkit.figures.style import FAINT, INK, canvas, colour, label_ends, label_point
 from xfkit.training.loop import History

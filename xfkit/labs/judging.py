@@ -1,6 +1,6 @@
 """The checks of the exercises on cost and on fair comparison."""
 
-from xfkit.evidence.verdicts import t_interval
+from xfkit.evidence.experiments.verdicts import t_interval
 from xfkit.labs.checking import Answer
 from xfkit.labs.stages import between, compare, on_shapes, random
 

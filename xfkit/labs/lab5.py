@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from xfkit.evidence.audits import audit
+from xfkit.evidence.measures.audits import audit
 from xfkit.labs.checking import Answer, Check, require
 from xfkit.labs.stages import between, call, compare, exercise
 from xfkit.models.parts import PARTS, build

@@ -8,7 +8,7 @@ from xfkit.errors import InputError
 from xfkit.models.attention import attend, join_heads
 from xfkit.models.config import Config
 from xfkit.models.context import Cache, Context
-from xfkit.models.networks import Network, PositionBias, Recipe, check_tokens
+from xfkit.models.networks import Blueprint, Network, PositionBias, check_tokens
 from xfkit.models.standard import PreLN, Projection, SelfAttention, Stream, make_norm, usual_gain
 
 
@@ -49,7 +49,7 @@ class EncoderDecoder(Network):
 
     causal = True
 
-    def __init__(self, config: Config, stream: Stream, recipe: Recipe, encoder: Stream) -> None:
+    def __init__(self, config: Config, stream: Stream, recipe: Blueprint, encoder: Stream) -> None:
         super().__init__(config, stream, recipe)
         self.encoder_bias = PositionBias(config) if self.position_bias else None
         self.encoder = encoder

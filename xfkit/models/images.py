@@ -6,7 +6,7 @@ from torch import Tensor
 from xfkit.errors import InputError, check_count
 from xfkit.models.config import Config
 from xfkit.models.context import Context
-from xfkit.models.networks import Network, Recipe
+from xfkit.models.networks import Blueprint, Network
 from xfkit.models.standard import Linear, Stream
 
 
@@ -22,7 +22,7 @@ class ImageClassifier(Network):
         self,
         config: Config,
         stream: Stream,
-        recipe: Recipe,
+        recipe: Blueprint,
         *,
         classes: int = 10,
         patch: int = 7,

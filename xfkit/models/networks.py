@@ -15,7 +15,7 @@ from xfkit.models.standard import Linear, Stream, make_norm
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Blueprint:
     """With the Config, all that `build` needs to make a model of the same shape."""
 
     architecture: str
@@ -42,7 +42,7 @@ class Network(nn.Module):
     causal: bool
     embedding: nn.Embedding | Linear
 
-    def __init__(self, config: Config, stream: Stream, recipe: Recipe) -> None:
+    def __init__(self, config: Config, stream: Stream, recipe: Blueprint) -> None:
         super().__init__()
         self.config, self.recipe = config, recipe
         self.tokenizer: Any = None  # set by training on text, and saved with the model
@@ -137,7 +137,7 @@ class Encoder(Network):
     causal = False
 
     def __init__(
-        self, config: Config, stream: Stream, recipe: Recipe, *, classes: int | None = None
+        self, config: Config, stream: Stream, recipe: Blueprint, *, classes: int | None = None
     ) -> None:
         super().__init__(config, stream, recipe)
         self.classes = classes
@@ -152,6 +152,11 @@ class Encoder(Network):
             return self._logits(x)
         real = x.new_ones(*ids.shape, 1) if keep is None else keep.bool()[..., None].to(x.dtype)
         return self._logits((x * real).sum(dim=1) / real.sum(dim=1).clamp(min=1))
+
+
+def texts_read(settings: dict[str, Any]) -> int:
+    """How many rows of token ids such a model is called with."""
+    return 2 if settings.get("network") == "encoder-decoder" else 1
 
 
 def _table(rows: int, width: int, std: float) -> nn.Embedding:

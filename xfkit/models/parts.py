@@ -18,7 +18,7 @@ from xfkit.models.encoder_decoder import CrossBlock, EncoderDecoder
 from xfkit.models.experts import WithExperts
 from xfkit.models.images import ImageClassifier
 from xfkit.models.ladder import NoSkip, Parallel, PostLN, Restricted, SkipInit
-from xfkit.models.networks import Decoder, Encoder, Network, Recipe
+from xfkit.models.networks import Blueprint, Decoder, Encoder, Network
 from xfkit.models.presets import PRESETS
 from xfkit.models.sequence import FULL_LAYERS, Pooled, SequenceAltUp, Strided
 from xfkit.models.simplified import SAS, SASP, SASPNoNorm
@@ -126,7 +126,7 @@ def expected_parameters(architecture: str, settings: dict[str, Any]) -> tuple[Co
     return config, _COUNTED[key]
 
 
-def _count_shallow(config: Config, recipe: Recipe) -> int:
+def _count_shallow(config: Config, recipe: Blueprint) -> int:
     least = FULL_LAYERS if _encoders_only(recipe.architecture) else 1
     try:
         with torch.device("meta"):
@@ -154,7 +154,7 @@ def settings_of(architecture: str) -> list[str]:
     return [*(field.name for field in dataclasses.fields(Config)), *own, "network", "preset"]
 
 
-def resolve(architecture: str, settings: dict[str, Any]) -> tuple[Config, Recipe]:
+def resolve(architecture: str, settings: dict[str, Any]) -> tuple[Config, Blueprint]:
     """Sort the settings into those that all parts share and the parts' own."""
     shared = [field.name for field in dataclasses.fields(Config)]
     known = settings_of(architecture)
@@ -182,7 +182,7 @@ def resolve(architecture: str, settings: dict[str, Any]) -> tuple[Config, Recipe
             raise InputError(f"This {network} has no {option}. Add {cure}.")
     _check_defined(architecture, config, network)
     code = {name: digest(maker) for name, (_, maker) in own_parts(architecture).items()}
-    return config, Recipe(canonical(architecture), options, network, code)
+    return config, Blueprint(canonical(architecture), options, network, code)
 
 
 def _check_defined(architecture: str, config: Config, network: str) -> None:
@@ -217,7 +217,7 @@ def _check_defined(architecture: str, config: Config, network: str) -> None:
             )
 
 
-def make_part(slot: str, config: Config, recipe: Recipe, *arguments: Any) -> Any:
+def make_part(slot: str, config: Config, recipe: Blueprint, *arguments: Any) -> Any:
     maker = (_makers(recipe.architecture) | {"network": NETWORKS[recipe.network]})[slot]
     own = {name: value for name, value in recipe.options.items() if name in options_of(maker)}
     part = maker(config, *arguments, **own)
@@ -226,7 +226,7 @@ def make_part(slot: str, config: Config, recipe: Recipe, *arguments: Any) -> Any
     return part
 
 
-def _assemble(config: Config, recipe: Recipe) -> Network:
+def _assemble(config: Config, recipe: Blueprint) -> Network:
     projection = make_part("projection", config, recipe)
     if config.experts:
         projection = WithExperts(config, projection)

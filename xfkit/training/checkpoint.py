@@ -11,13 +11,13 @@ from torch import Tensor, nn
 
 from xfkit.data.tokenizer import Tokenizer
 from xfkit.errors import InputError, warn
+from xfkit.files import Folder, locate, read_versioned, versioned, write_files
 from xfkit.models.behaviour import alike, behaviour, scatter, scattered_ids
 from xfkit.models.config import Config
 from xfkit.models.digests import edited
 from xfkit.models.images import ImageClassifier
 from xfkit.models.networks import Network
 from xfkit.models.parts import PARTS, build
-from xfkit.training.folders import Folder, locate, read_versioned, versioned, write_files
 from xfkit.training.tensor_files import Notes, read_tensors, tensor_file
 
 FORMAT_VERSION = 1

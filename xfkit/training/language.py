@@ -14,12 +14,12 @@ from xfkit.data.tasks import TextTask, text_task
 from xfkit.data.tokenizer import Tokenizer
 from xfkit.defaults import DEFAULT_DATA, SCORED_TOKENS
 from xfkit.errors import MOST_AT_ONCE, InputError, check_count, check_number, warn
+from xfkit.files import Folder, locate
 from xfkit.models.copying import duplicate
 from xfkit.models.networks import Network
 from xfkit.models.parts import build, canonical, count_parameters, expected_parameters
 from xfkit.training import checkpoint
 from xfkit.training.device import choose_device, choose_precision
-from xfkit.training.folders import Folder, locate
 from xfkit.training.loop import History, check_schedule, evaluate, train
 from xfkit.training.profiles import find_profile
 from xfkit.training.run_folder import DATA, STATE, RunFolder, has_ended, read_run

@@ -14,10 +14,10 @@ from torch import Tensor
 from xfkit.compute.memory import check_fits
 from xfkit.data.tokenizer import Tokenizer
 from xfkit.errors import InputError, warn
+from xfkit.files import Folder, locate, read_json
 from xfkit.models.networks import Network
 from xfkit.models.parts import build, count_parameters
 from xfkit.training.checkpoint import MANIFEST, TOKENIZER, WEIGHTS
-from xfkit.training.folders import Folder, locate, read_json
 from xfkit.training.published import FAMILIES
 
 DESCRIPTION, SHARDS, HEAD = "config.json", f"{WEIGHTS}.index.json", "lm_head.weight"

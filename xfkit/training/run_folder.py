@@ -18,10 +18,10 @@ from typing import Any
 
 from xfkit.data.corpus import CORPORA, Corpus
 from xfkit.errors import InputError, check_number
+from xfkit.files import cannot_write, read_versioned, versioned, write_files
 from xfkit.models.networks import Network
 from xfkit.training import checkpoint, distributed
 from xfkit.training.checkpoint import RUN
-from xfkit.training.folders import cannot_write, read_versioned, versioned, write_files
 from xfkit.training.loop import History
 from xfkit.training.step import Stepper
 from xfkit.training.tensor_files import read_tensors, tensor_file

@@ -4,10 +4,10 @@ from functools import partial
 from typing import Any
 
 from xfkit.data.pronunciations import WORDS
-from xfkit.evidence import contrasts, measurements
-from xfkit.evidence.arms import Arm
+from xfkit.evidence.catalogue import contrasts, measurements
 from xfkit.evidence.catalogue.kinds import Derived, Measured, Trained
-from xfkit.evidence.verdicts import ERROR_MARGIN
+from xfkit.evidence.experiments.arms import Arm
+from xfkit.evidence.experiments.verdicts import ERROR_MARGIN
 
 _MECHANISM: dict[str, Any] = {
     "paper": "altup",

@@ -4,9 +4,9 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from xfkit.evidence import contrasts
-from xfkit.evidence.arms import Arm
+from xfkit.evidence.catalogue import contrasts
 from xfkit.evidence.catalogue.kinds import Derived, Trained
+from xfkit.evidence.experiments.arms import Arm
 
 _OURS: dict[str, Any] = {
     "paper": "combined",

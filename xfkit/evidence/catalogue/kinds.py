@@ -7,11 +7,11 @@ import torch
 
 from xfkit.defaults import LOSS_MARGIN
 from xfkit.errors import InputError
-from xfkit.evidence.arms import Arm
-from xfkit.evidence.contrasts import Arms
-from xfkit.evidence.measurements import PAPER, REPEATS, Measurement, Setting
-from xfkit.evidence.series import Course
-from xfkit.evidence.trials import ANSWERED
+from xfkit.evidence.catalogue.contrasts import Arms
+from xfkit.evidence.catalogue.measurements import PAPER, REPEATS, Measurement, Setting
+from xfkit.evidence.catalogue.series import Course
+from xfkit.evidence.experiments.arms import Arm
+from xfkit.evidence.experiments.trials import ANSWERED
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,11 +3,11 @@
 from functools import partial
 from typing import Any
 
-from xfkit.evidence import measurements
-from xfkit.evidence.arms import Arm
+from xfkit.evidence.catalogue import measurements
 from xfkit.evidence.catalogue.kinds import Counted, Measured, Trained
-from xfkit.evidence.costs import cost
-from xfkit.evidence.verdicts import ERROR_MARGIN
+from xfkit.evidence.experiments.arms import Arm
+from xfkit.evidence.experiments.verdicts import ERROR_MARGIN
+from xfkit.evidence.measures.costs import cost
 
 _CODE_MODEL: dict[str, Any] = {
     "paper": "simplified",

@@ -4,11 +4,11 @@ from functools import partial
 from typing import Any
 
 from xfkit.data.images import IMAGES
-from xfkit.evidence import measurements
-from xfkit.evidence.arms import Arm
+from xfkit.evidence.catalogue import measurements
 from xfkit.evidence.catalogue.kinds import Measured, Trained
-from xfkit.evidence.series import Course
-from xfkit.evidence.verdicts import ERROR_MARGIN
+from xfkit.evidence.catalogue.series import Course
+from xfkit.evidence.experiments.arms import Arm
+from xfkit.evidence.experiments.verdicts import ERROR_MARGIN
 
 _FIRST_SIZE: dict[str, Any] = {
     "paper": "tokenformer",

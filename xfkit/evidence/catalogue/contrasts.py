@@ -4,8 +4,8 @@ import bisect
 from collections.abc import Sequence
 from typing import Any
 
-from xfkit.evidence.trials import Record
-from xfkit.evidence.verdicts import Verdict, overfitted
+from xfkit.evidence.experiments.trials import Record
+from xfkit.evidence.experiments.verdicts import Verdict, overfitted
 
 Arms = Sequence[dict[str, Any]]  # as in a comparison's summary: the baselines, then the others
 

@@ -18,15 +18,16 @@ from xfkit.data.corpus import Corpus, cache_folder
 from xfkit.data.labelled import Answered
 from xfkit.data.tasks import Batch, SpanCorruption, Task
 from xfkit.errors import InputError, TrainingWarning
-from xfkit.evidence.rehearsal import fingerprint
-from xfkit.evidence.trials import CURVE_SHARE, SEARCH_SEED, Record, Trial, all_seeded
+from xfkit.evidence.experiments.rehearsal import fingerprint
+from xfkit.evidence.experiments.trials import CURVE_SHARE, SEARCH_SEED, Record, Trial
+from xfkit.files import write_files
 from xfkit.models.networks import Network
 from xfkit.models.parts import count_parameters
 from xfkit.training import checkpoint
 from xfkit.training.classifying import accuracy
 from xfkit.training.device import hardware_name
-from xfkit.training.folders import write_files
 from xfkit.training.loop import evaluate, mean_score, train
+from xfkit.training.seeding import all_seeded
 
 _CODES: dict[str, str] = {}  # only xfkit's own models keep weights, and their code stays put
 

@@ -13,12 +13,12 @@ import torch.nn.functional as F
 from torch import nn
 
 from xfkit.errors import InputError, check_count
-from xfkit.evidence.faults import Crash, Subject
-from xfkit.evidence.signals import probe
-from xfkit.evidence.trials import all_seeded
+from xfkit.evidence.measures.faults import Crash, Subject
+from xfkit.evidence.measures.signals import probe
 from xfkit.models.copying import duplicate
 from xfkit.models.networks import Network
 from xfkit.models.parts import build
+from xfkit.training.seeding import all_seeded
 
 COLLAPSED = 0.9  # the mean cosine between tokens, as in the claim that `no-skip` collapses
 MOST_GROWTH = 1000  # from one end of the blocks to the other, either way

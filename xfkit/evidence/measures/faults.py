@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from xfkit.evidence.trials import all_seeded
 from xfkit.models.context import Cache
+from xfkit.training.seeding import all_seeded
 
 ROWS, TOKENS, PADDING = 3, 13, 3  # unlike one another and the usual sizes, to show a swapped axis
 NUDGE = 0.1

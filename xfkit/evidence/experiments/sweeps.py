@@ -13,13 +13,13 @@ import torch
 from xfkit.compute.memory import check_fits
 from xfkit.data.corpus import Corpus
 from xfkit.errors import MOST_AT_ONCE, check_count
-from xfkit.evidence import rehearsal, workers
-from xfkit.evidence.progress import Flight, Meter
-from xfkit.evidence.running import weights_folder
-from xfkit.evidence.search import Plan, Standing, advance
-from xfkit.evidence.store import Signature, Store
-from xfkit.evidence.text import duration
-from xfkit.evidence.trials import CURVE_SHARE, Record, Trial
+from xfkit.evidence.experiments import rehearsal, workers
+from xfkit.evidence.experiments.progress import Flight, Meter
+from xfkit.evidence.experiments.running import weights_folder
+from xfkit.evidence.experiments.search import Plan, Standing, advance
+from xfkit.evidence.experiments.store import Signature, Store
+from xfkit.evidence.experiments.text import duration
+from xfkit.evidence.experiments.trials import CURVE_SHARE, Record, Trial
 from xfkit.training.device import hardware_name
 from xfkit.training.language import check_training_fits
 from xfkit.training.loop import CURVE_POINTS

@@ -14,10 +14,10 @@ from typing import Any
 from xfkit.data.corpus import VOCAB_SIZE
 from xfkit.defaults import SCORED_TOKENS
 from xfkit.errors import InputError
-from xfkit.evidence import costs
-from xfkit.evidence.arms import Arm
-from xfkit.evidence.search import THREE_RUNGS, Plan
-from xfkit.evidence.trials import NEW_KEYS, NOISE, SEARCH_SEED, UNCHANGED, Record, Trial
+from xfkit.evidence.experiments.arms import Arm
+from xfkit.evidence.experiments.search import THREE_RUNGS, Plan
+from xfkit.evidence.experiments.trials import NEW_KEYS, NOISE, SEARCH_SEED, UNCHANGED, Record, Trial
+from xfkit.evidence.measures import costs
 from xfkit.training.profiles import SCALES, Profile
 
 HEADS = (3, 4, 5, 6)  # of each size's Transformer, all of one head size

@@ -9,16 +9,21 @@ from typing import Any
 from xfkit.data.corpus import CORPORA, Corpus
 from xfkit.defaults import SCORED_TOKENS
 from xfkit.errors import InputError, check_choice, check_count, check_number
-from xfkit.evidence.arms import Arm
-from xfkit.evidence.costs import cost
-from xfkit.evidence.counting import counted_flops
-from xfkit.evidence.rehearsal import checked_model, refuse_leaks, warn_if_seed_is_ignored
-from xfkit.evidence.search import FIRST_RUNGS, THREE_RUNGS, Plan
-from xfkit.evidence.trials import SEARCH_SEED, Factory, Trial, all_seeded, takes
+from xfkit.evidence.experiments.arms import Arm
+from xfkit.evidence.experiments.rehearsal import (
+    checked_model,
+    refuse_leaks,
+    warn_if_seed_is_ignored,
+)
+from xfkit.evidence.experiments.search import FIRST_RUNGS, THREE_RUNGS, Plan
+from xfkit.evidence.experiments.trials import SEARCH_SEED, Factory, Trial, takes
+from xfkit.evidence.measures.costs import cost
+from xfkit.evidence.measures.counting import counted_flops
 from xfkit.models.digests import digest
 from xfkit.models.parts import NETWORKS, count_parameters, resolve
 from xfkit.models.presets import PRESETS
 from xfkit.training.language import default_learning_rate
+from xfkit.training.seeding import all_seeded
 
 EQUAL = ("steps", "parameters", "flops", "time")
 SIZES = ("width", "depth", "heads", "context")

@@ -9,14 +9,15 @@ from torch import Tensor, nn
 
 from xfkit.data.corpus import Corpus
 from xfkit.errors import InputError, warn
-from xfkit.evidence.faults import Subject
-from xfkit.evidence.speed import interleaved, saved_bytes
-from xfkit.evidence.store import Signature
-from xfkit.evidence.trials import SEARCH_SEED, Trial, all_seeded
+from xfkit.evidence.experiments.store import Signature
+from xfkit.evidence.experiments.trials import SEARCH_SEED, Trial
+from xfkit.evidence.measures.faults import Subject
+from xfkit.evidence.measures.speed import interleaved, saved_bytes
 from xfkit.models.behaviour import behaviour, scattered_ids
 from xfkit.models.parts import count_parameters
 from xfkit.training.device import using_threads
 from xfkit.training.loop import schedule, step_flops
+from xfkit.training.seeding import all_seeded
 from xfkit.training.step import Stepper
 
 

@@ -1,7 +1,11 @@
-"""Where checkpoints and runs go, and how their files are written and read safely."""
+"""Where results go, and the one way to write a file, to lock one, and to read it back."""
 
+import contextlib
+import csv
+import io
 import json
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +45,43 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
                 path.unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(folder, error) from error
+
+
+def save_file(path: Folder, content: bytes) -> None:
+    file = Path(path).expanduser()
+    if file.is_dir():
+        raise InputError(f"{file} is a folder. Give the name of a file.")
+    write_files(file.parent, {file.name: content})
+
+
+def save_csv(path: Folder, rows: Sequence[Mapping[str, object]]) -> None:
+    table = csv.DictWriter(text := io.StringIO(), list(rows[0]))
+    table.writeheader()
+    table.writerows({column: _as_text(cell) for column, cell in row.items()} for row in rows)
+    save_file(path, text.getvalue().encode("utf-8-sig", "replace"))  # the mark tells Excel
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if risky else cell
+
+
+def lock(path: Path, wait: bool = False) -> contextlib.ExitStack | None:
+    """Held until it is closed. None if another process holds it, unless we `wait`."""
+    import filelock  # here, so that `import xfkit` stays light
+
+    held = contextlib.ExitStack()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        held.enter_context(filelock.FileLock(path, timeout=-1 if wait else 0))
+    except filelock.Timeout:
+        return None
+    except NotImplementedError:  # some mounted drives have no locks
+        pass
+    except OSError as error:
+        raise cannot_write(path.parent, error) from error
+    return held
 
 
 def cannot_write(folder: Path, error: OSError) -> InputError:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from xfkit.evidence.trials import SEARCH_SEED, Record, Trial
+from xfkit.evidence.experiments.trials import SEARCH_SEED, Record, Trial
 
 # Rung n is 2**n times the central rate. GPT-2's small weights can stall at all three usual rates.
 THREE_RUNGS = (-1, 0, 1)

@@ -12,10 +12,10 @@ from typing import Any
 import torch
 
 from xfkit.errors import InputError
-from xfkit.evidence.counting import cached_numbers, counted_flops
-from xfkit.evidence.trials import texts_read
+from xfkit.evidence.measures.counting import cached_numbers, counted_flops
 from xfkit.models.attention import BUCKETS
 from xfkit.models.config import Config
+from xfkit.models.networks import texts_read
 from xfkit.models.parts import build, count_parameters, make_part, parse, resolve, seeded
 from xfkit.models.sequence import FULL_LAYERS
 

@@ -13,7 +13,7 @@ from xfkit.compute import fast
 from xfkit.data.corpus import load_corpus
 from xfkit.data.tasks import NextToken
 from xfkit.errors import InputError, check_count
-from xfkit.evidence.costs import cost
+from xfkit.evidence.measures.costs import cost
 from xfkit.models.generation import generate
 from xfkit.models.parts import build, count_parameters
 from xfkit.training.device import choose_device, hardware_name, mixed_precision, using_threads

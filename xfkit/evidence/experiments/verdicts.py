@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from xfkit.defaults import LOSS_MARGIN
 from xfkit.errors import check_choice, check_number
-from xfkit.evidence.text import signed
-from xfkit.evidence.trials import Record
+from xfkit.evidence.experiments.text import signed
+from xfkit.evidence.experiments.trials import Record
 
 ERROR_MARGIN = 0.02  # of the examples: two points of accuracy
 RELATIONS = ("beats", "matches", "trails")

@@ -12,18 +12,18 @@ from xfkit.defaults import DEFAULT_FOLDER
 from xfkit.errors import InputError, check_choice
 from xfkit.evidence import catalogue
 from xfkit.evidence.catalogue import Counted, Derived, Measured, Trained
-from xfkit.evidence.comparisons import Comparison
-from xfkit.evidence.contrasts import weighted
-from xfkit.evidence.experiments import network_of
-from xfkit.evidence.measurements import PAPER, Measurement, latencies, latency_flops
-from xfkit.evidence.records import claim_plans, compared, recorded, recorded_measurement
-from xfkit.evidence.store import Store
-from xfkit.evidence.sweeps import Sweep
-from xfkit.evidence.text import aligned, signed
-from xfkit.evidence.trials import Trial, corpus_named
-from xfkit.evidence.verdicts import Verdict, t_interval
+from xfkit.evidence.catalogue.contrasts import weighted
+from xfkit.evidence.catalogue.measurements import PAPER, Measurement, latencies, latency_flops
+from xfkit.evidence.catalogue.records import claim_plans, compared, recorded, recorded_measurement
+from xfkit.evidence.experiments.comparisons import Comparison
+from xfkit.evidence.experiments.planning import network_of
+from xfkit.evidence.experiments.store import Store
+from xfkit.evidence.experiments.sweeps import Sweep
+from xfkit.evidence.experiments.text import aligned, signed
+from xfkit.evidence.experiments.trials import Trial, corpus_named
+from xfkit.evidence.experiments.verdicts import Verdict, t_interval
+from xfkit.files import Folder, locate
 from xfkit.training.device import choose_device, choose_precision
-from xfkit.training.folders import Folder, locate
 from xfkit.training.profiles import SCALES
 
 

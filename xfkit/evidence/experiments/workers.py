@@ -19,10 +19,10 @@ from tqdm import tqdm
 from xfkit.compute.memory import available
 from xfkit.data.corpus import Corpus, open_corpus
 from xfkit.errors import InputError
-from xfkit.evidence.rehearsal import signature
-from xfkit.evidence.running import Runner
-from xfkit.evidence.store import Signature
-from xfkit.evidence.trials import Record, Trial
+from xfkit.evidence.experiments.rehearsal import signature
+from xfkit.evidence.experiments.running import Runner
+from xfkit.evidence.experiments.store import Signature
+from xfkit.evidence.experiments.trials import Record, Trial
 from xfkit.models.parts import BUILT_IN, PARTS, own_parts
 from xfkit.models.registration import register
 

@@ -8,12 +8,11 @@ from typing import Any
 
 from xfkit.defaults import LOSS_MARGIN
 from xfkit.errors import check_choice
-from xfkit.evidence.files import save_csv, save_file
-from xfkit.evidence.search import Standing, best_of
-from xfkit.evidence.text import aligned, signed
-from xfkit.evidence.trials import ANSWERED, Record
-from xfkit.evidence.verdicts import Verdict, overfitted, paired
-from xfkit.training.folders import Folder, versioned
+from xfkit.evidence.experiments.search import Standing, best_of
+from xfkit.evidence.experiments.text import aligned, signed
+from xfkit.evidence.experiments.trials import ANSWERED, Record
+from xfkit.evidence.experiments.verdicts import Verdict, overfitted, paired
+from xfkit.files import Folder, save_csv, save_file, versioned
 
 FORMAT_VERSION = 1
 UNEQUAL = 0.02  # a difference in parameters worth a word

@@ -14,17 +14,17 @@ from xfkit.data.images import PATCHES
 from xfkit.data.pronunciations import LONGEST, WORDS
 from xfkit.errors import InputError, check_choice
 from xfkit.evidence import catalogue
-from xfkit.evidence.arms import Arm
 from xfkit.evidence.catalogue import Derived, Measured, Trained
-from xfkit.evidence.comparisons import Comparison, Survey
-from xfkit.evidence.costs import cost
-from xfkit.evidence.experiments import Experiment, Pace
-from xfkit.evidence.measurements import Measurement
-from xfkit.evidence.search import THREE_RUNGS, Plan, Standing, advance, best_of
-from xfkit.evidence.series import Course
-from xfkit.evidence.store import Store
-from xfkit.evidence.trials import Record, Trial
-from xfkit.evidence.verdicts import Verdict, paired
+from xfkit.evidence.catalogue.measurements import Measurement
+from xfkit.evidence.catalogue.series import Course
+from xfkit.evidence.experiments.arms import Arm
+from xfkit.evidence.experiments.comparisons import Comparison, Survey
+from xfkit.evidence.experiments.planning import Experiment, Pace
+from xfkit.evidence.experiments.search import THREE_RUNGS, Plan, Standing, advance, best_of
+from xfkit.evidence.experiments.store import Store
+from xfkit.evidence.experiments.trials import Record, Trial
+from xfkit.evidence.experiments.verdicts import Verdict, paired
+from xfkit.evidence.measures.costs import cost
 from xfkit.models.parts import canonical
 from xfkit.models.sequence import FULL_LAYERS
 from xfkit.training.classifying import FINE_TUNING_RATE, fine_tuning_steps

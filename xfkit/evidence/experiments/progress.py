@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from tqdm import tqdm
 
-from xfkit.evidence.text import duration
-from xfkit.evidence.trials import Record, Trial
+from xfkit.evidence.experiments.text import duration
+from xfkit.evidence.experiments.trials import Record, Trial
 
 
 @dataclass(frozen=True)

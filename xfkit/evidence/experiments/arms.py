@@ -5,7 +5,7 @@ from typing import Any
 from torch import nn
 
 from xfkit.errors import InputError, check_number
-from xfkit.evidence.trials import Factory, lasting_repr, takes
+from xfkit.evidence.experiments.trials import Factory, lasting_repr, takes
 from xfkit.models.parts import canonical, settings_of
 
 OWN_SETTINGS = {"width", "depth", "heads", "init"}

@@ -1,17 +1,14 @@
 """One run: all that determines it, and what is kept of it."""
 
-import contextlib
 import functools
 import hashlib
 import inspect
 import json
-import random
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -23,11 +20,12 @@ from xfkit.data.sentences import Classification, load_sentences
 from xfkit.data.tasks import TextTask, text_task
 from xfkit.data.tokenizer import Tokenizer
 from xfkit.errors import InputError
-from xfkit.evidence.widening import hyperclone
+from xfkit.evidence.catalogue.widening import hyperclone
 from xfkit.models.classifier import add_classifier
 from xfkit.models.growth import grow
-from xfkit.models.networks import Network
-from xfkit.models.parts import build, seeded
+from xfkit.models.networks import Network, texts_read
+from xfkit.models.parts import build
+from xfkit.training.seeding import all_seeded
 
 Factory = Callable[..., nn.Module]
 SEARCH_SEED = 0
@@ -145,11 +143,6 @@ class Trial:
         return model
 
 
-def texts_read(settings: dict[str, Any]) -> int:
-    """How many rows of token ids such a model is called with."""
-    return 2 if settings.get("network") == "encoder-decoder" else 1
-
-
 def corpus_named(data: str) -> Corpus | None:
     """Bundled text. The bundled images and words need none."""
     return None if data in ANSWERED else load_corpus(f"bundled:{data}")
@@ -173,20 +166,6 @@ def _classification(name: str, tokenizer: Tokenizer, context: int, rows: int) ->
 def lasting_repr(value: object) -> str:
     """Without memory addresses, which differ in the next process."""
     return re.sub(r" at 0x\w+", "", repr(value))
-
-
-@contextlib.contextmanager
-def all_seeded(seed: int) -> Iterator[None]:
-    """A reader's model may draw from Python's or NumPy's generator as well as torch's."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    random.seed(seed)
-    np.random.seed(seed)
-    try:
-        with seeded(seed):
-            yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
 
 
 def takes(factory: Factory, name: str, by_name: bool = False) -> bool:

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from xfkit.errors import InputError
-from xfkit.evidence.trials import Record, Trial
+from xfkit.evidence.experiments.trials import Record, Trial
+from xfkit.files import cannot_write, read_versioned, versioned, write_files
 from xfkit.models.behaviour import alike
-from xfkit.training.folders import cannot_write, read_versioned, versioned, write_files
 
 FORMAT_VERSION = 1
 TOLERANCE = 1e-4  # between fingerprints of the same code on different processors

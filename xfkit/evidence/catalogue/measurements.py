@@ -11,12 +11,13 @@ from torch import nn
 
 from xfkit.data.corpus import VOCAB_SIZE, load_corpus
 from xfkit.data.tasks import TextTask, text_task
-from xfkit.evidence.costs import cost
-from xfkit.evidence.signals import probe
-from xfkit.evidence.speed import timed_turns
-from xfkit.evidence.trials import Trial, corpus_named, texts_read
+from xfkit.evidence.experiments.trials import Trial, corpus_named
+from xfkit.evidence.measures.costs import cost
+from xfkit.evidence.measures.signals import probe
+from xfkit.evidence.measures.speed import timed_turns
 from xfkit.models.generation import evaluating
 from xfkit.models.growth import grow
+from xfkit.models.networks import texts_read
 from xfkit.models.parts import build, resolve
 from xfkit.training.device import hardware_name, mixed_precision, precision_for, using_threads
 from xfkit.training.language import check_training_fits
