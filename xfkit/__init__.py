@@ -48,11 +48,11 @@ __all__ = [
     "shaped_attention",
 ]
 _HOMES = {
-    "Arm": "evidence.arms",
+    "Arm": "evidence.experiments.arms",
     "add_altup": "models.retrofit",
     "add_classifier": "models.classifier",
     "altup_step": "models.altup",
-    "audit": "evidence.audits",
+    "audit": "evidence.measures.audits",
     "build": "models.parts",
     "compare": "comparing",
     "from_pretrained": "training.pretrained",
