@@ -1,10 +1,12 @@
 """Record the runs behind every claim, into xfkit/evidence/catalogue/recorded/.
 
     python scripts/record_runs.py [CLAIM...] [--dry-run] [--workers N]
+    python scripts/record_runs.py --index
 
 It makes only the runs that are missing, or whose code has changed, so it resumes. A measurement is
 made if it is missing, or if its claim is named: keep the machine idle for those. When it has been
-through every claim, it deletes the runs that none of them uses.
+through every claim, it deletes the runs that none of them uses. Last, it writes the index that
+`xfkit claims` reads; with --index it does only that.
 """
 
 import argparse
@@ -12,13 +14,12 @@ import dataclasses
 import functools
 import shutil
 
-from xfkit.evidence import catalogue
-from xfkit.evidence.catalogue import Derived, Measured, Trained
+from xfkit.evidence.catalogue import index, papers
+from xfkit.evidence.catalogue.kinds import Derived, Measured, Trained
 from xfkit.evidence.catalogue.measurements import latencies
 from xfkit.evidence.catalogue.records import RECORDED, Unrecorded, claim_plans, groundwork
 from xfkit.evidence.experiments.store import LOCKS, Store
 from xfkit.evidence.experiments.sweeps import Sweep
-from xfkit.evidence.experiments.trials import corpus_named
 from xfkit.training.device import choose_device
 from xfkit.training.profiles import SCALES
 
@@ -50,11 +51,10 @@ def time_arms(claim: Derived, store: Store, again: bool) -> None:
 
 def train(claims: list[Trained], store: Store, workers: int | None, dry_run: bool) -> None:
     """In stages, since each stage's searches start from the winners of those before it."""
-    corpora = {name: corpus_named(name) for name in {claim.data for claim in claims}}
 
     def record(stage: str) -> bool:
         """Whether it made any run."""
-        sweep = Sweep(store, corpora, choose_device("cpu"), workers)
+        sweep = Sweep(store, choose_device("cpu"), workers)
         # Timed again on another machine, the arms at equal time would all need new runs.
         pace = functools.partial(sweep.pace, any_machine=True, keep=not dry_run)
         for claim in claims:
@@ -81,12 +81,15 @@ def train(claims: list[Trained], store: Store, workers: int | None, dry_run: boo
 
 
 def main() -> None:
-    known = {claim.id: claim for claim in catalogue.CLAIMS}
+    known = {claim.id: claim for claim in papers.CLAIMS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("claims", nargs="*", metavar="CLAIM", help=", ".join(known))
     parser.add_argument("--dry-run", action="store_true", help="say the cost, as far as it can")
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--index", action="store_true", help="after an edit that needs no run")
     arguments = parser.parse_args()
+    if arguments.index:
+        return index.write_index()
     if unknown := set(arguments.claims) - set(known):
         parser.error(f"unknown claim {min(unknown)}")
     claims, store = [known[name] for name in arguments.claims or known], Store(RECORDED.folder)
@@ -104,6 +107,8 @@ def main() -> None:
         for path in set(store.folder.glob("*.json")) - store.used:
             path.unlink()
         shutil.rmtree(store.folder / LOCKS, ignore_errors=True)
+    if not arguments.dry_run:
+        index.write_index()
 
 
 if __name__ == "__main__":

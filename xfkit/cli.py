@@ -18,6 +18,7 @@ import xfkit  # its names load when they are used, so that --help needs no torch
 from xfkit.course import commands
 from xfkit.defaults import DEFAULT_DATA, DEFAULT_FOLDER, LOSS_MARGIN, SCORED_TOKENS
 from xfkit.errors import InputError
+from xfkit.evidence.catalogue.table import as_table
 from xfkit.files import locate, save_file
 
 NO_MEMORY = "can't allocate memory|out of memory"  # torch's words, for a CPU and a GPU
@@ -39,7 +40,7 @@ Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing e
 Data = Annotated[str, Option(help="prose, code, or a file or folder of your own.")]
 Field = Annotated[str | None, Option(help="The text's field in .jsonl and .csv.")]
 Encoding = Annotated[str | None, Option(help="For files that are not Unicode.")]
-Store = Annotated[Path, Option(help="The folder in which finished runs are kept.")]
+StoreFolder = Annotated[Path, Option(help="The folder in which finished runs are kept.")]
 Workers = Annotated[int | None, Option(help="Runs at once. Default: by cores and memory.")]
 Pairs = Annotated[
     list[str] | None,
@@ -156,7 +157,7 @@ def compare(
     learning_rate: Annotated[float | None, Option(help="One rate for all: no tuning.")] = None,
     margin: Annotated[float, Option(help="Nats that count as no worse.")] = LOSS_MARGIN,
     scored_tokens: Annotated[int, Option(help="The most to score of a split.")] = SCORED_TOKENS,
-    store: Store = Path(DEFAULT_FOLDER),
+    store: StoreFolder = Path(DEFAULT_FOLDER),
     device: Device = None,
     precision: Precision = "auto",
     workers: Workers = None,
@@ -197,7 +198,7 @@ def compare(
 def claims(as_json: Json = False) -> None:
     """Show the papers' claims, with their verdicts from the recorded runs."""
     entries = xfkit.evidence.claims()
-    print(json.dumps(entries) if as_json else xfkit.evidence.catalogue.scoreboard.as_table(entries))
+    print(json.dumps(entries) if as_json else as_table(entries))
 
 
 @app.command()
@@ -206,7 +207,7 @@ def reproduce(
     scale: Annotated[str, Option(help="small, medium, large or paper.")] = "small",
     search: Annotated[bool, Option(help="Tune again, or take the recorded winners.")] = True,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what it would cost.")] = False,
-    store: Store = Path(DEFAULT_FOLDER),
+    store: StoreFolder = Path(DEFAULT_FOLDER),
     device: Device = None,
     workers: Workers = None,
     as_json: Json = False,
@@ -222,11 +223,7 @@ def reproduce(
         workers=workers,
     )
     if as_json or not dry_run:
-        print(
-            json.dumps(result)
-            if as_json
-            else xfkit.evidence.catalogue.scoreboard.as_table(result["claims"])
-        )
+        print(json.dumps(result) if as_json else as_table(result["claims"]))
 
 
 @app.command()

@@ -5,13 +5,13 @@ import sys
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from xfkit.data.corpus import Corpus, load_corpus
+from xfkit.data.corpus import CORPORA, Corpus, load_corpus
 from xfkit.data.tasks import text_task
 from xfkit.defaults import DEFAULT_DATA, DEFAULT_FOLDER, LOSS_MARGIN, SCORED_TOKENS
 from xfkit.errors import InputError, check_number
 from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.comparisons import Comparison
-from xfkit.evidence.experiments.planning import Experiment, data_name, network_of
+from xfkit.evidence.experiments.planning import Experiment, network_of
 from xfkit.evidence.experiments.store import Store
 from xfkit.evidence.experiments.sweeps import Sweep
 from xfkit.evidence.experiments.trials import Factory
@@ -20,6 +20,7 @@ from xfkit.files import Folder, locate
 from xfkit.training.device import choose_device, choose_precision
 from xfkit.training.language import warn_of_memorising
 from xfkit.training.profiles import find_profile
+from xfkit.training.recipe import Recipe
 
 if TYPE_CHECKING:
     from xfkit.figures import Picture
@@ -84,11 +85,15 @@ def compare(
         raise InputError("vocab_size is fixed by this data's tokenizer. Leave it out.")
     experiment = Experiment(
         arms=entrants,
-        data=data_name(data, corpus),
+        # Bundled text goes by its name, so that a recorded run is found without tokenising it.
+        data=corpus.name
+        if isinstance(data, str) and corpus.name in CORPORA
+        else corpus.fingerprint,
+        corpus=corpus,
         vocab_size=corpus.vocab_size,
         sizes=sizes.sizes,
         batch_size=sizes.batch_size if batch_size is None else batch_size,
-        steps=sizes.steps if steps is None else steps,
+        recipe=Recipe(steps=sizes.steps if steps is None else steps, learning_rate=0),
         seeds=seeds,
         equal=equal,
         settings=settings,
@@ -96,7 +101,7 @@ def compare(
         scored_tokens=scored_tokens,
         precision=precision,
     )
-    sweep = Sweep(Store(locate(store)), {experiment.data: corpus}, where, workers)
+    sweep = Sweep(Store(locate(store)), where, workers)
     sweep.add(plans := experiment.plans(sweep.pace))
     warn_of_memorising(max(plan.trial.tokens for plan in plans) / len(corpus.tokens["train"]))
     if progress:
@@ -104,4 +109,4 @@ def compare(
     sweep.run(progress)
     task = text_task(network_of(settings), corpus, plans[0].trial.settings["context"], 1)
     trivial = frequency_loss(task, scored_tokens)
-    return Report([sweep.standing(plan) for plan in plans], corpus.name, equal, margin, trivial)
+    return Report([sweep.runs_of(plan) for plan in plans], corpus.name, equal, margin, trivial)

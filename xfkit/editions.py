@@ -1,21 +1,16 @@
 """Tell a reader whose xfkit is not the one that their notebook was published with."""
 
-import hashlib
 from pathlib import Path
 
 from xfkit.errors import warn
+from xfkit.files import digest_of
 
 PACKAGE = Path(__file__).parent
 
 
 def edition() -> str:
     """A digest of the code and the recorded runs. It is the same however xfkit was installed."""
-    digest = hashlib.sha256()
-    files = [*PACKAGE.rglob("*.py"), *PACKAGE.glob("evidence/catalogue/recorded/*.json")]
-    for name in sorted(path.relative_to(PACKAGE).as_posix() for path in files):
-        if "/." not in f"/{name}":  # an editor's or a file manager's leavings
-            digest.update(name.encode() + (PACKAGE / name).read_bytes().replace(b"\r\n", b"\n"))
-    return digest.hexdigest()[:12]
+    return digest_of(PACKAGE, "**/*.py", "evidence/catalogue/recorded/*.json")
 
 
 def check_edition(expected: str, source: str) -> None:

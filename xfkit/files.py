@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import hashlib
 import io
 import json
 import os
@@ -89,6 +90,17 @@ def cannot_write(folder: Path, error: OSError) -> InputError:
         f"Cannot write to {folder}: {error.strerror}. Anything saved there before is intact. "
         "Make room, or choose another folder."
     )
+
+
+def digest_of(folder: Path, *patterns: str) -> str:
+    """Of some files' names and text. It is the same whatever the system's line ends."""
+    digest = hashlib.sha256()
+    for name in sorted(
+        p.relative_to(folder).as_posix() for each in patterns for p in folder.glob(each)
+    ):
+        if "/." not in f"/{name}":  # an editor's or a file manager's leavings
+            digest.update(name.encode() + (folder / name).read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()[:12]
 
 
 def versioned(kind: str, version: int, content: dict[str, Any]) -> bytes:

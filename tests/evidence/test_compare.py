@@ -13,7 +13,7 @@ from torch import nn
 
 import xfkit
 from xfkit import Arm, InputError, data, training
-from xfkit.evidence.experiments import rehearsal
+from xfkit.evidence.experiments import sweeps
 from xfkit.evidence.experiments.trivial import frequency_loss
 
 UNTUNED = INSTANT | {"learning_rate": 0.01}
@@ -98,9 +98,7 @@ def test_equal_flops_gives_a_dearer_arm_fewer_steps():
 
 def test_equal_time_follows_the_clock_and_keeps_its_first_timing(monkeypatch):
     for times in ([0.02, 0.01], [0.02, 0.04]):
-        monkeypatch.setattr(
-            rehearsal, "interleaved", lambda jobs, *_, times=times: times[: len(jobs)]
-        )
+        monkeypatch.setattr(sweeps, "interleaved", lambda jobs, *_, times=times: times[: len(jobs)])
         assert column(compare("pre-ln", "sas", equal="time", seeds=1), "steps") == [3, 6]
 
 

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 
 from xfkit import evidence
@@ -27,18 +30,16 @@ def test_the_dense_line_is_read_at_the_arms_latency(latency, dense):
     assert at_equal_latency(arms(latency)) == [*(-weight for weight in dense), 1, 0]
 
 
-def summary_arms():
-    return evidence.recorded_comparison("altup-beats").summary()["arms"]
-
-
 def test_a_difference_is_the_simplest_weighted_sum():
-    assert weighted(summary_arms(), [-1, 1], "beats", 0.03) == evidence.judge("altup", "beats")
+    arms = evidence.recorded_comparison("altup-beats")
+    assert weighted(arms, [-1, 1], "beats", 0.03) == evidence.judge("altup", "beats")
 
 
 def test_a_diverged_seed_counts_only_in_an_arm_that_has_weight():
-    dense, ours = summary_arms()
-    lost = ours["runs"][2] | {"val_loss": None, "test_loss": None}
-    broken = ours | {"runs": [*ours["runs"][:2], lost, *ours["runs"][3:]]}
-    assert weighted([dense, broken, ours], [-1, 0, 1], "beats", 0.03).outcome == "holds"
-    verdict = weighted([dense, broken, ours], [-1, 0.5, 0.5], "beats", 0.03)
+    dense, ours = map(evidence.recorded_runs, ("pre-ln", "altup"))
+    broken = [*ours[:2], replace(ours[2], val_loss=None, test_loss=None), *ours[3:]]
+    runs = {"dense": dense, "broken": broken, "ours": ours}
+    arms = SimpleNamespace(names=list(runs), baseline="dense", runs=runs.get)
+    assert weighted(arms, [-1, 0, 1], "beats", 0.03).outcome == "holds"
+    verdict = weighted(arms, [-1, 0.5, 0.5], "beats", 0.03)
     assert (verdict.outcome, verdict.diverged, len(verdict.differences)) == ("inconclusive", 1, 4)

@@ -1,24 +1,23 @@
 import contextlib
-import functools
 import json
 
 import pytest
 import torch
+from stored_trials import trial_of
 
 from xfkit import InputError
 from xfkit.evidence import claims, judge, recorded_runs, search_runs, tuned
-from xfkit.evidence.catalogue import CLAIMS, Measured, Trained
-from xfkit.evidence.catalogue.measurements import Setting
+from xfkit.evidence.catalogue import index, scoreboard
+from xfkit.evidence.catalogue.kinds import Measured, Trained
+from xfkit.evidence.catalogue.measurements import Workload
+from xfkit.evidence.catalogue.papers import CLAIMS
 from xfkit.evidence.catalogue.records import RECORDED, Unrecorded, recorded, recorded_measurement
-from xfkit.evidence.catalogue.series import Course
-from xfkit.evidence.experiments import rehearsal
-from xfkit.evidence.experiments.rehearsal import fingerprint
+from xfkit.evidence.catalogue.series import StagedArm
 from xfkit.evidence.experiments.search import best_of
-from xfkit.evidence.experiments.store import agree
-from xfkit.evidence.experiments.trials import Trial, corpus_named
+from xfkit.evidence.experiments.signatures import agree, fingerprint
 from xfkit.evidence.experiments.verdicts import overfitted
-from xfkit.training import loop, step
 from xfkit.training.profiles import SCALES
+from xfkit.training.recipe import Recipe
 
 FILES = {path: json.loads(path.read_bytes()) for path in sorted(RECORDED.folder.glob("*.json"))}
 DISTINCT = {  # runs that differ only in their rate or seed share a fingerprint
@@ -33,9 +32,10 @@ RECORDS = [(c, scale) for c in TRAINED if not c.pending for scale in c.scales]
 MEASURED = [c for c in CLAIMS if isinstance(c, Measured) and c.work != "count" and not c.pending]
 
 
-def replays(run):
-    trial = Trial(**run["trial"])
-    fresh = fingerprint(trial, corpus_named(trial.data))
+def replays(run, **changes):
+    trial = trial_of(run["trial"])
+    assert trial.description == run["trial"]
+    fresh = fingerprint(trial.with_recipe(**changes))
     if (trial.architecture, trial.init) == ("no-skip", "gpt2"):
         # This model has collapsed, and magnifies rounding: processors differ by 0.0002 at the end.
         stored = run["fingerprint"]
@@ -49,16 +49,14 @@ def test_the_code_still_makes_the_recorded_runs(name):
 
 
 @pytest.mark.parametrize(
-    ("module", "name", "value"),
-    [
-        (loop, "WARM_UP", 0.055),
-        (step, "BETAS", (0.89, 0.99)),
-        (rehearsal, "schedule", lambda n, _: min(n / 10, 1)),
-        (rehearsal, "Stepper", functools.partial(step.Stepper, weight_decay=0)),
-    ],
+    "change", [{"warm_up": 0.055}, {"betas": (0.89, 0.99)}, {"weight_decay": 0}]
 )
-def test_a_fingerprint_notices_a_small_change(monkeypatch, module, name, value):
-    monkeypatch.setattr(module, name, value)
+def test_a_fingerprint_notices_a_small_change(change):
+    assert not replays(next(iter(DISTINCT.values())), **change)
+
+
+def test_a_fingerprint_notices_a_schedule_that_never_falls(monkeypatch):
+    monkeypatch.setattr(Recipe, "rate", lambda self, n: self.learning_rate * min(n / 10, 1))
     assert not replays(next(iter(DISTINCT.values())))
 
 
@@ -81,8 +79,8 @@ def test_each_search_brackets_its_best_and_the_seeds_use_it(claim, scale):
             assert not overfitted(run) and (run.epochs < 1.1 or claim.network == "image")
     halved = (claim.downstream and claim.network == "encoder") or claim.data == "cmudict"
     steps = [claim.length * SCALES[scale].steps // (2 if halved else 1)] * 2
-    if isinstance(claim.arm, Course):
-        steps = [course.steps(SCALES[scale]) for course in (claim.baseline, claim.arm)]
+    if isinstance(claim.arm, StagedArm):
+        steps = [arm.steps(SCALES[scale]) for arm in (claim.baseline, claim.arm)]
     baseline, arm = (comparison.runs(name)[0].steps for name in comparison.names)
     assert baseline == steps[0] and (arm == steps[1] or claim.equal in ("time", "flops"))
 
@@ -93,18 +91,31 @@ def test_the_code_still_gives_the_recorded_measurements(claim):
         again = claim.at("small", torch.device("cpu")).values
         assert again == pytest.approx(recorded_measurement(claim, "small").values, abs=1e-4)
     for scale in claim.scales if claim.id.endswith("-faster") else ():  # check only its models
-        flops = Setting.at(scale, claim.preset).step_flops
+        flops = Workload.at(scale, claim.preset).step_flops
         expected = flops("pre-ln") / flops(claim.architecture)
         assert recorded_measurement(claim, scale).flop_ratio == pytest.approx(expected, abs=1e-4)
 
 
-def test_every_recorded_run_is_behind_a_claim():
-    claims()
+def test_the_index_is_fresh_and_every_recorded_run_is_behind_a_claim(monkeypatch):
+    monkeypatch.setattr(RECORDED, "used", set())  # of what the other tests have looked at
+    entries = scoreboard.entries()
+    monkeypatch.setattr(scoreboard, "entries", lambda: None)
+    assert claims() == entries, "Run: python scripts/record_runs.py --index"
     for claim in (claim for claim in TRAINED if claim.pending):
         with contextlib.suppress(Unrecorded):
             recorded(claim, "small")
             assert claim not in CLAIMS, f"{claim.id} is pending no longer."
     assert RECORDED.used == set(FILES)
+
+
+def test_the_index_is_not_believed_after_a_record_has_changed(monkeypatch, tmp_path):
+    (record := tmp_path / "recorded" / "run.json").parent.mkdir()
+    monkeypatch.setattr(index, "FOLDER", tmp_path)
+    monkeypatch.setattr(scoreboard, "entries", lambda: [json.loads(record.read_bytes())])
+    record.write_bytes(b"1")
+    index.write_index()
+    record.write_bytes(b"2")
+    assert claims() == [2]
 
 
 def test_the_chapters_read_the_small_scale():

@@ -7,24 +7,24 @@ from types import SimpleNamespace
 import pytest
 import record_runs
 import torch
+from stored_trials import trial_of
 
 import xfkit
 from xfkit import InputError, evidence, training
 from xfkit.data import load_corpus
 from xfkit.data.splits import SPLITS
-from xfkit.evidence import catalogue
-from xfkit.evidence.catalogue import measurements, records, series
+from xfkit.evidence.catalogue import index, measurements, papers, records, series, special_runs
 from xfkit.evidence.catalogue.measurements import Measurement
-from xfkit.evidence.catalogue.scoreboard import as_table
-from xfkit.evidence.experiments import planning as experiments
-from xfkit.evidence.experiments import rehearsal, trials
+from xfkit.evidence.catalogue.scoreboard import entries as claims
+from xfkit.evidence.catalogue.table import as_table
+from xfkit.evidence.experiments import planning, sweeps
 from xfkit.evidence.experiments.search import best_of
 from xfkit.training import profiles
 
 BOOK = Path(__file__).parents[2] / "book"
 CPU = torch.device("cpu")
 WORDS = [("cat", "K AE T")], [("tack", "T AE K")], [("act", "AE K T")]
-KNOWN = {claim.id: claim for claim in catalogue.CLAIMS}
+KNOWN = {claim.id: claim for claim in papers.CLAIMS}
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +36,17 @@ def test_each_entry_says_what_the_scoreboard_needs(entries):
     json.dumps(entries, allow_nan=False)
     assert len({entry["id"] for entry in entries}) == len(entries)
     for entry in entries:
-        assert entry["paper"] in catalogue.PAPERS
-        assert entry["verdict"] in ("holds", "does not hold", "inconclusive")
+        assert entry["paper"] in papers.PAPERS
+        for result in (result for result in entry["recorded"] if "differences" in result):
+            differences, margin = tuple(result["differences"]), entry["margin"]
+            rule = {
+                "architecture": "",
+                "relation": entry["relation"],
+                "baseline": "",
+                "margin": margin,
+            }
+            assert result["verdict"] == evidence.Verdict(differences=differences, **rule).outcome
+        assert entry["verdict"] == entry["recorded"][-1]["verdict"]
         assert entry["seeds"] == 0 or entry["seeds"] >= 3
         assert (BOOK / f"{entry['chapter']}.ipynb").exists()
 
@@ -52,8 +61,8 @@ def test_the_headline_has_two_scales_about_four_times_apart(entries):
 def test_a_count_that_misses_the_papers_does_not_hold(monkeypatch):
     claim = KNOWN["sas-parameters"]
     wrong = dataclasses.replace(claim, stated=claim.stated | {"sas": 140_000_000})
-    monkeypatch.setattr(catalogue, "CLAIMS", (claim, wrong))
-    assert [entry["verdict"] for entry in evidence.claims()] == ["holds", "does not hold"]
+    monkeypatch.setattr(papers, "CLAIMS", (claim, wrong))
+    assert [entry["verdict"] for entry in claims()] == ["holds", "does not hold"]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +78,7 @@ def test_a_count_that_misses_the_papers_does_not_hold(monkeypatch):
 def test_a_measurement_is_judged_against_its_bound(monkeypatch, relation, values, verdict):
     measure = lambda *_: Measurement(values=values)  # noqa: E731
     claim = dataclasses.replace(KNOWN["no-skip-collapses"], relation=relation, measure=measure)
-    monkeypatch.setattr(catalogue, "CLAIMS", (claim,))
+    monkeypatch.setattr(papers, "CLAIMS", (claim,))
     assert evidence.reproduce(scale="paper")["claims"][0]["yours"]["verdict"] == verdict
 
 
@@ -80,19 +89,20 @@ def record(monkeypatch, tmp_path):
         sizes = {"depth": 1, "context": 8, "batch_size": 4, "steps": steps}
         smoke = dataclasses.replace(profiles.PROFILES["smoke"], **sizes)
         monkeypatch.setitem(profiles.SCALES, scale, smoke)
-    scored_less = lambda **given: experiments.Experiment(scored_tokens=64, **given)  # noqa: E731
+    scored_less = lambda **given: planning.Experiment(scored_tokens=64, **given)  # noqa: E731
     monkeypatch.setattr(records, "Experiment", scored_less)
     monkeypatch.setattr("xfkit.evidence.experiments.search.MOST_RUNGS", 2)
     monkeypatch.setattr(series, "SCORED_TOKENS", 64)
     monkeypatch.setattr(records.RECORDED, "folder", tmp_path / "recorded")
     monkeypatch.setattr(records.RECORDED, "used", set())
+    monkeypatch.setattr(index, "write_index", lambda: None)
     monkeypatch.setenv("XFKIT_PRECISION", "float32")
     monkeypatch.setattr(sys, "argv", ["record_runs.py", "--workers=1"])
 
     def run(*ids, **changes):
         claims = [KNOWN[name] for name in ids]
         claims[0] = dataclasses.replace(claims[0], pending=False, **changes)
-        monkeypatch.setattr(catalogue, "CLAIMS", claims)
+        monkeypatch.setattr(papers, "CLAIMS", claims)
         record_runs.main()
         return tmp_path / "recorded"
 
@@ -116,7 +126,7 @@ def test_a_deeper_arm_keeps_its_start_and_searches_from_its_rate(record):
 
 
 def test_at_equal_time_the_steps_follow_the_pace_and_the_rate_is_kept(record, monkeypatch):
-    monkeypatch.setattr(rehearsal, "interleaved", lambda jobs, *_: [2e-3, 1e-3][: len(jobs)])
+    monkeypatch.setattr(sweeps, "interleaved", lambda jobs, *_: [2e-3, 1e-3][: len(jobs)])
     record("sas-p-matches-time", "sas-p-matches", seeds=2)
     timed, plain = map(evidence.recorded_comparison, ("sas-p-matches-time", "sas-p-matches"))
     assert timed.runs("pre-ln") == plain.runs("pre-ln")[:2]
@@ -126,7 +136,7 @@ def test_at_equal_time_the_steps_follow_the_pace_and_the_rate_is_kept(record, mo
 
 def test_fine_tuning_starts_from_its_own_seeds_encoder(record, cache_with_prose):
     record("sas-p-matches-polarity", seeds=2)
-    (entry,) = evidence.claims()
+    (entry,) = claims()
     comparison = evidence.recorded_comparison(entry["id"])
     ours, theirs = comparison.runs("sas-p")[1], comparison.runs("pre-ln")[1]
     assert entry["recorded"][0]["differences"][1] == round(ours.test_error - theirs.test_error, 5)
@@ -150,11 +160,13 @@ def test_a_chain_carries_each_seeds_weights_and_batches_on(record, cache_with_pr
     monkeypatch.setattr(series, "FULL_BUDGET", 5)
     record("grown-beats-stage-3", seeds=1)
     comparison = evidence.recorded_comparison("grown-beats-stage-3")
-    assert {run.init for run in comparison.search("grown tokenformer")} == set(trials.NEW_KEYS)
+    assert {run.init for run in comparison.search("grown tokenformer")} == set(
+        special_runs.NEW_KEYS
+    )
     files = [
         json.loads(path.read_bytes()) for path in records.RECORDED.folder.glob("tokenformer-*")
     ]
-    chain = [trials.Trial(**file["trial"]) for file in files if file["trial"]["seed"] == 1]
+    chain = [trial_of(file["trial"]) for file in files if file["trial"]["seed"] == 1]
     first, *later = sorted(chain, key=lambda trial: trial.settings["tokens"])
     assert later[-1].earlier == [first, later[0]]
 
@@ -166,7 +178,11 @@ def test_a_chain_carries_each_seeds_weights_and_batches_on(record, cache_with_pr
         if done:
             factor = stage.settings["tokens"] / model.recipe.options["tokens"]
             model = xfkit.grow(model, factor, keys=stage.init.split()[0], seed=1 + done)
-        how = {"steps": stage.steps, "learning_rate": stage.learning_rate, "curve_tokens": 8}
+        how = {
+            "steps": stage.recipe.steps,
+            "learning_rate": stage.recipe.learning_rate,
+            "curve_tokens": 8,
+        }
         done += training.train(model, onwards, seed=1, progress=False, **how).steps
     (run,) = comparison.runs("grown tokenformer")
     assert training.evaluate(model, task, tokens=64) == pytest.approx(run.val_loss, abs=1e-4)
@@ -176,8 +192,8 @@ def test_a_chain_carries_each_seeds_weights_and_batches_on(record, cache_with_pr
 
 def test_the_growth_study_holds_equal_what_it_says():
     small = profiles.SCALES["small"]
-    for claim in catalogue.CLAIMS:
-        if isinstance(getattr(claim, "arm", None), series.Course):
+    for claim in papers.CLAIMS:
+        if isinstance(getattr(claim, "arm", None), series.StagedArm):
             ours, theirs = (
                 {
                     "parameters": evidence.cost(arm.architecture, **arm.sizes(small)).parameters,
@@ -192,7 +208,7 @@ def test_the_growth_study_holds_equal_what_it_says():
 def test_a_widened_rival_is_searched_over_its_noise(record, cache_with_prose):
     record("tokens-beat-width", seeds=1)
     comparison = evidence.recorded_comparison("tokens-beat-width")
-    assert {run.init for run in comparison.search("more width")} == set(trials.NOISE)
+    assert {run.init for run in comparison.search("more width")} == set(special_runs.NOISE)
     for arm in comparison.summary()["arms"]:
         assert comparison.runs(arm["name"])[0].parameters == arm["parameters"]
         assert arm["earlier_flops"] > 0
@@ -200,7 +216,7 @@ def test_a_widened_rival_is_searched_over_its_noise(record, cache_with_prose):
 
 def test_images_are_judged_by_their_error(record):
     record("gelu-beats-softmax-images", seeds=1)
-    (entry,) = evidence.claims()
+    (entry,) = claims()
     softmax, gelu = entry["recorded"][0]["arms"]
     assert (entry["metric"], softmax["settings"]["weighting"]) == ("test_error", "softmax")
     assert entry["recorded"][0]["difference"] == round(
@@ -220,7 +236,7 @@ def pretend_to_take(seconds, monkeypatch):
 def test_a_long_contexts_time_leaves_out_that_of_the_weights(record, monkeypatch):
     pretend_to_take([3.0, 1.0, 7.0, 4.0], monkeypatch)
     record("growth-keeps-attention-time")
-    assert evidence.claims()[0]["recorded"][0]["values"] == [0.5] * 5
+    assert claims()[0]["recorded"][0]["values"] == [0.5] * 5
 
 
 def test_a_measurement_is_recorded_once_and_can_be_repeated(record):
@@ -235,7 +251,7 @@ def test_speed_is_the_baselines_time_over_the_arms(record, monkeypatch):
     pretend_to_take([1.2, 1.0], monkeypatch)
     for name in ("sas-p-trains-faster", "sas-p-infers-faster"):
         record(name, scales=("small",))
-        assert evidence.claims()[0]["recorded"][0]["in_words"] == "+20.0% (+20.0% to +20.0%)"
+        assert claims()[0]["recorded"][0]["in_words"] == "+20.0% (+20.0% to +20.0%)"
 
 
 def test_reproduce_repeats_the_record_in_the_readers_own_folder(tiny_record, store, capsys):
@@ -245,9 +261,9 @@ def test_reproduce_repeats_the_record_in_the_readers_own_folder(tiny_record, sto
     assert quote["cost"]["runs"] == 22 and not store.exists()
     assert capsys.readouterr().err.startswith("About 22 run(s) to make")
 
-    for index, scale in enumerate(("small", "medium")):
+    for place, scale in enumerate(("small", "medium")):
         trained, counted = evidence.reproduce(scale=scale, workers=1)["claims"]
-        assert trained["yours"]["differences"] == trained["recorded"][index]["differences"]
+        assert trained["yours"]["differences"] == trained["recorded"][place]["differences"]
         assert counted["yours"] == counted["recorded"][0]
     assert evidence.reproduce(dry_run=True)["cost"]["runs"] == 0
     assert evidence.reproduce(search=False, store="other")["cost"]["runs"] == 4
@@ -288,9 +304,9 @@ def test_an_encoder_decoder_is_pretrained_on_spans_and_judged_on_words(
     record, cache_with_prose, monkeypatch
 ):
     monkeypatch.setattr(
-        trials, "load_pronunciations", lambda: dict(zip(SPLITS, WORDS, strict=True))
+        special_runs, "load_pronunciations", lambda: dict(zip(SPLITS, WORDS, strict=True))
     )
-    monkeypatch.setattr(trials, "_pronunciation", trials._pronunciation.__wrapped__)
+    monkeypatch.setattr(special_runs, "_labelled_task", special_runs._labelled_task.__wrapped__)
     record("altup-beats-downstream", seeds=1)
     comparison = evidence.recorded_comparison("altup-beats-downstream")
     (run,) = comparison.runs("altup")
@@ -299,12 +315,13 @@ def test_an_encoder_decoder_is_pretrained_on_spans_and_judged_on_words(
     known = (KNOWN[f"altup-beats-{name}"] for name in ("spans", "downstream"))
     spans, words = (records.claim_plans(claim, "small", None)[1].trial for claim in known)
     (before,) = words.earlier
-    assert dataclasses.replace(before, init=spans.init, learning_rate=spans.learning_rate) == spans
+    assert before.recipe.steps == spans.recipe.steps
+    assert dataclasses.replace(before, init=spans.init, recipe=spans.recipe) == spans
     pretrained = before.model()
     assert torch.equal(words.continued(pretrained).head.weight, pretrained.head.weight)
 
     record("sequence-altup-beats-pooled", seeds=1)
-    (entry,) = evidence.claims()
+    (entry,) = claims()
     pooled, ours = entry["recorded"][0]["arms"]
     assert (entry["metric"], entry["data"]) == ("test_error", "cmudict")
     assert entry["recorded"][0]["difference"] == ours["test_error"] - pooled["test_error"]
@@ -325,7 +342,7 @@ def with_two_seeds(name):
 def test_a_change_in_gain_is_the_difference_of_two_differences(record):
     narrow, wide = sources = with_two_seeds("altup-gain-grows")
     record("altup-gain-grows", sources=sources)
-    (result,) = evidence.claims()[0]["recorded"]
+    (result,) = claims()[0]["recorded"]
     before, after = (records.recorded(c, "small").verdict().differences for c in (narrow, wide))
     assert result["differences"][1] == pytest.approx(after[1] - before[1], abs=1e-5)
     assert not any("parameters" in note for note in result["notes"])  # they differ on purpose
@@ -336,7 +353,7 @@ def test_a_change_in_gain_is_the_difference_of_two_differences(record):
 def test_at_equal_flops_all_eight_keep_their_rates_and_the_sum_is_subtracted(record):
     sources = [dataclasses.replace(c, seeds=1) for c in KNOWN["ideas-add-up-flops"].sources]
     record("ideas-add-up-flops", sources=sources)
-    (result,) = evidence.claims()[0]["recorded"]
+    (result,) = claims()[0]["recorded"]
     loss = {arm["name"]: arm["test_loss"] for arm in result["arms"]}
     effects = {name: value - loss["pre-ln"] for name, value in loss.items()}
     alone = effects["sas-p"] + effects["tokenformer"] + effects["altup"]
@@ -361,6 +378,6 @@ def test_equal_latency_is_timed_once_and_again_by_the_reader(record, monkeypatch
 
 def test_an_encoder_decoders_forward_pass_is_timed_with_both_its_texts():
     sizes = {"network": "encoder-decoder", "width": 12, "depth": 1, "context": 8}
-    setting = measurements.Setting(sizes, rows=2, rounds=1)
+    setting = measurements.Workload(sizes, rows=2, rounds=1)
     found = KNOWN["recycled-altup-no-slower"].measure("recycled-altup", setting, CPU)
     assert len(found.values) == 5 and found.flop_ratio <= 1

@@ -8,19 +8,21 @@ from helpers import made_up_run
 from xfkit import Arm
 from xfkit.evidence.experiments.planning import Experiment
 from xfkit.evidence.experiments.search import advance
+from xfkit.training.recipe import Recipe
 
 
 def finish(loss, **settings):
     sizes = {"width": 96, "depth": 1, "heads": 3, "context": 8}
-    shared = {"data": "prose", "vocab_size": 9, "batch_size": 1, "steps": 1, "seeds": 3}
+    shared = {"data": "prose", "vocab_size": 9, "batch_size": 1, "seeds": 3}
+    shared["recipe"] = Recipe(steps=1, learning_rate=0)
     (plan,) = Experiment(arms=[Arm("pre-ln", **settings)], sizes=sizes, **shared).plans(None)
     made = {}
-    while (standing := advance(plan, lambda trial: made.get(trial.key))).missing:
-        for t in standing.missing:
-            setting = {"init": t.init, "learning_rate": t.learning_rate}
-            made[t.key] = made_up_run(seed=t.seed, val_loss=loss(**setting), **setting)
-    assert len(made) == len(standing.search) + len(standing.runs)
-    return standing
+    while (arm := advance(plan, lambda trial: made.get(trial.key))).missing:
+        for t in arm.missing:
+            setting = {"init": t.init, "learning_rate": t.recipe.learning_rate}
+            made[t.key] = made_up_run(seed=t.recipe.seed, val_loss=loss(**setting), **setting)
+    assert len(made) == len(arm.search) + len(arm.runs)
+    return arm
 
 
 def bowl(best_rate, best_init):

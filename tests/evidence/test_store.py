@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import INSTANT
+from stored_trials import trial_of
 from torch import nn
 
 import xfkit
 from xfkit import Arm, InputError
-from xfkit.evidence.experiments.running import Runner
+from xfkit.evidence.experiments.running import Worker
 from xfkit.evidence.experiments.store import Store
-from xfkit.evidence.experiments.trials import Trial
 
 STORED = Path(__file__).parents[1] / "stored" / "trial-1"
 
@@ -20,18 +20,18 @@ STORED = Path(__file__).parents[1] / "stored" / "trial-1"
 @pytest.fixture
 def made(monkeypatch):
     """Compares, and returns the names of the runs that had to be made for it."""
-    names, run = [], Runner.run
+    names, run = [], Worker.run
 
-    def noting(runner, trial):
+    def noting(worker, trial, code):
         names.append(trial.architecture)
-        return run(runner, trial)
+        return run(worker, trial, code)
 
     def compare(*arms, **options):
         names.clear()
         xfkit.compare(*arms, **INSTANT | {"learning_rate": 0.01, "seeds": 1} | options)
         return sorted(names)
 
-    monkeypatch.setattr(Runner, "run", noting)
+    monkeypatch.setattr(Worker, "run", noting)
     return compare
 
 
@@ -118,7 +118,7 @@ def test_a_file_saved_again_by_an_editor_still_counts(made, store, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "told"),
     [
-        ("}\n", "", "is damaged. Delete it"),
+        ("}\n", "", r"is damaged \(.*\). Delete it"),
         ('"test_loss"', '"loss"', "is damaged. Delete it"),
         ('"format_version": 1', '"format_version": 2', "newer xfkit"),
     ],
@@ -137,13 +137,13 @@ def test_a_store_of_format_1_is_read_whole(made, store):
     shutil.copytree(STORED, store)
     assert made("pre-ln", "sas-p", equal="steps") == []
     runs = [json.loads(path.read_bytes()) for path in sorted(store.glob("[ps][ra][es]*.json"))]
-    trials = [Trial(**run["trial"]) for run in runs]
+    trials = [trial_of(run["trial"]) for run in runs]
     records = [
         run["record"] | dict.fromkeys(("val_error", "test_error", "blind_loss")) for run in runs
     ]
     assert [vars(Store(store).find(trial)) for trial in trials] == records
     (pace,) = (json.loads(path.read_bytes()) for path in store.glob("pace-*"))
-    timed = [Trial(**run["trial"] | {"seed": 0}) for run in runs]
+    timed = [trial_of(run["trial"] | {"seed": 0}) for run in runs]
     found = Store(store).find_pace(timed, pace["machine"], [run["fingerprint"] for run in runs])
     assert found == pace["seconds"]
 

@@ -17,7 +17,7 @@ from helpers import INSTANT
 
 import xfkit
 from xfkit.evidence.experiments import workers
-from xfkit.training import step
+from xfkit.training.recipe import Recipe
 
 posix = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 # No `if __name__ == "__main__"`: a worker that imported this file would start a sweep of its own.
@@ -126,7 +126,7 @@ def test_a_factory_runs_as_it_was_imported_not_as_its_file_is_now(tmp_path, monk
 
 
 def test_a_worker_with_other_code_stores_nothing(monkeypatch, store):
-    monkeypatch.setattr(step, "BETAS", (0.5, 0.5))
+    monkeypatch.setattr(Recipe, "rate", lambda self, step: self.learning_rate)
     with pytest.raises(xfkit.InputError, match="another model in a worker process"):
         xfkit.compare("pre-ln", "sas", learning_rate=0.01, workers=2, **INSTANT)
     assert not list(store.glob("*.json"))

@@ -1,18 +1,24 @@
 """Costs, probes, the papers' claims with their runs and verdicts, and speed on this machine."""
 
-from xfkit.evidence.catalogue.records import (
-    judge,
-    recorded_comparison,
-    recorded_runs,
-    search_runs,
-    tuned,
-)
-from xfkit.evidence.catalogue.scoreboard import claims, reproduce
-from xfkit.evidence.experiments.trials import Record
-from xfkit.evidence.experiments.verdicts import Verdict
-from xfkit.evidence.measures.costs import Cost, cost
-from xfkit.evidence.measures.signals import GainLog, Signals, probe
-from xfkit.evidence.measures.speed import bench
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from xfkit.evidence.catalogue.index import claims
+
+if TYPE_CHECKING:
+    from xfkit.evidence.catalogue.records import (
+        judge,
+        recorded_comparison,
+        recorded_runs,
+        search_runs,
+        tuned,
+    )
+    from xfkit.evidence.catalogue.scoreboard import reproduce
+    from xfkit.evidence.experiments.trials import Record
+    from xfkit.evidence.experiments.verdicts import Verdict
+    from xfkit.evidence.measures.costs import Cost, cost
+    from xfkit.evidence.measures.signals import GainLog, Signals, probe
+    from xfkit.evidence.measures.speed import bench
 
 __all__ = [
     "Cost",
@@ -31,3 +37,26 @@ __all__ = [
     "search_runs",
     "tuned",
 ]
+_HOMES = {
+    "Cost": "measures.costs",
+    "GainLog": "measures.signals",
+    "Record": "experiments.trials",
+    "Signals": "measures.signals",
+    "Verdict": "experiments.verdicts",
+    "bench": "measures.speed",
+    "cost": "measures.costs",
+    "judge": "catalogue.records",
+    "probe": "measures.signals",
+    "recorded_comparison": "catalogue.records",
+    "recorded_runs": "catalogue.records",
+    "reproduce": "catalogue.scoreboard",
+    "search_runs": "catalogue.records",
+    "tuned": "catalogue.records",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Each is loaded when it is first used, so that `claims` needs no torch."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

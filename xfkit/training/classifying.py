@@ -9,9 +9,11 @@ from xfkit.data.labelled import Answered
 from xfkit.data.sentences import Classification, Sentences, load_sentences
 from xfkit.models.classifier import add_classifier, check_encoder
 from xfkit.models.networks import Encoder, Network
-from xfkit.training.language import default_learning_rate, warn_of_memorising
-from xfkit.training.loop import History, check_schedule, mean_score, train
+from xfkit.training.device import Machine
+from xfkit.training.language import warn_of_memorising
+from xfkit.training.loop import History, fit, mean_score
 from xfkit.training.profiles import find_profile
+from xfkit.training.recipe import Recipe, default_learning_rate
 from xfkit.training.sampling import tokenizer_of
 
 FINE_TUNING_RATE = 0.25  # of the rate for training from scratch
@@ -62,18 +64,10 @@ def fine_tune(
     if learning_rate is None:
         learning_rate = FINE_TUNING_RATE * default_learning_rate(model.config.width)
     steps = fine_tuning_steps(sizes.steps) if steps is None else steps
-    check_schedule(steps, learning_rate, seed)
+    recipe = Recipe(steps=steps, learning_rate=learning_rate, seed=seed)
     warn_of_memorising(steps * task.batch_size / len(task.examples["train"]))
-    history = train(
-        classifier,
-        task,
-        steps=steps,
-        learning_rate=learning_rate,
-        seed=seed,
-        precision=precision,
-        progress=progress,
-        time_limit=time_limit,
-    )
+    machine = Machine(precision=precision, progress=progress, time_limit=time_limit)
+    history = fit(classifier, task, recipe, machine)
     score = math.nan if history.diverged else accuracy(classifier, task, precision=precision)
     return FineTuned(classifier, task, history, score, task.cut_short)
 

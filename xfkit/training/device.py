@@ -6,15 +6,39 @@ import os
 import platform
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import nn
 
 from xfkit.compute.fast import processor_name
-from xfkit.errors import MOST_AT_ONCE, InputError, check_choice, check_count
+from xfkit.errors import MOST_AT_ONCE, InputError, check_choice, check_count, check_number
 
 PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 SMALL_STEP = 2e11  # FLOPs: about a second of one core
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    """How a run is computed. None of it changes a step's result beyond rounding."""
+
+    precision: str = "auto"
+    accumulate: int = 1  # micro-batches in each batch
+    threads: int | None = None
+    compile: bool = False
+    progress: bool = True
+    time_limit: float | None = None  # seconds
+
+    def __post_init__(self) -> None:
+        check_choice("precision", self.precision, PRECISIONS)
+        check_count("accumulate", self.accumulate)
+        check_count("threads", 1 if self.threads is None else self.threads, most=MOST_AT_ONCE)
+        check_number("time_limit", self.time_limit or 0)
+
+
+def best_device(name: str | None = None) -> torch.device:
+    """The named one, or else a CUDA GPU if there is one."""
+    return choose_device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
 
 
 def choose_device(name: str = "cpu") -> torch.device:

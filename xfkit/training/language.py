@@ -1,4 +1,4 @@
-"""Train a language model by name, resume it, and sample from it: the commands' own functions."""
+"""Train a language model by name, and resume it: the commands' own functions."""
 
 import hashlib
 import math
@@ -13,15 +13,17 @@ from xfkit.data.corpus import CORPORA, Corpus, load_corpus, open_corpus
 from xfkit.data.tasks import TextTask, text_task
 from xfkit.data.tokenizer import Tokenizer
 from xfkit.defaults import DEFAULT_DATA, SCORED_TOKENS
-from xfkit.errors import MOST_AT_ONCE, InputError, check_count, check_number, warn
+from xfkit.errors import InputError, check_count, check_number, warn
 from xfkit.files import Folder, locate
+from xfkit.models.config import Config
 from xfkit.models.copying import duplicate
 from xfkit.models.networks import Network
 from xfkit.models.parts import build, canonical, count_parameters, expected_parameters
 from xfkit.training import checkpoint
-from xfkit.training.device import choose_device, choose_precision
-from xfkit.training.loop import History, check_schedule, evaluate, train
+from xfkit.training.device import Machine, best_device, choose_device
+from xfkit.training.loop import History, evaluate, fit
 from xfkit.training.profiles import find_profile
+from xfkit.training.recipe import Recipe, default_learning_rate
 from xfkit.training.run_folder import DATA, STATE, RunFolder, has_ended, read_run
 from xfkit.training.sampling import tokenizer_of
 from xfkit.training.step import check_shares
@@ -37,10 +39,16 @@ class Run:
     model: Network = field(repr=False)
     task: TextTask = field(repr=False)
     history: History = field(repr=False)
-    learning_rate: float
-    seed: int
+    recipe: Recipe
     val_loss: float  # nats per token; NaN if the run diverged
-    planned_steps: int  # more than were taken, if it was cut short
+
+    @property
+    def learning_rate(self) -> float:
+        return self.recipe.learning_rate
+
+    @property
+    def seed(self) -> int:
+        return self.recipe.seed
 
     def summary(self) -> dict[str, Any]:
         """The run's figures, fit for JSON: a diverged run has None for its losses."""
@@ -57,7 +65,7 @@ class Run:
             "data": task.corpus.name,
             "parameters": count_parameters(self.model),
             "steps": history.steps,
-            "planned_steps": self.planned_steps,
+            "planned_steps": self.recipe.steps,
             "learning_rate": self.learning_rate,
             "seed": self.seed,
             "epochs": tokens / len(task.corpus.tokens["train"]),
@@ -67,32 +75,6 @@ class Run:
             "seconds": history.seconds,
             "tokens_per_second": tokens / history.seconds if tokens else 0.0,
         }
-
-
-@dataclass(frozen=True, kw_only=True)
-class Machine:
-    """How a run is computed. None of it changes the result beyond rounding."""
-
-    device: str
-    precision: str
-    accumulate: int
-    threads: int | None
-    compile: bool
-    save_every: float
-    progress: bool
-    time_limit: float | None = None
-
-    def __post_init__(self) -> None:
-        choose_precision(choose_device(self.device), self.precision)
-        check_count("accumulate", self.accumulate)
-        check_count("threads", 1 if self.threads is None else self.threads, most=MOST_AT_ONCE)
-        check_number("save_every", self.save_every)
-        check_number("time_limit", self.time_limit or 0)
-
-
-def default_learning_rate(width: int) -> float:
-    """Near the standard model's best at width 96. Wider models take smaller steps."""
-    return 6e-3 * min(1, 96 / width)
 
 
 def train_language_model(
@@ -128,34 +110,37 @@ def train_language_model(
     After `time_limit` seconds of training it stops early, as if interrupted.
     """
     sizes = find_profile(profile)
+    where = choose_device(device or sizes.device)
     machine = Machine(
-        device=device or sizes.device,
         precision=precision,
         accumulate=accumulate,
         threads=threads,
         compile=compile,
-        save_every=save_every,
         progress=progress,
         time_limit=time_limit,
     )
-    steps = sizes.steps if steps is None else steps
-    batch_size = sizes.batch_size if batch_size is None else batch_size
-    check_schedule(steps, 0 if learning_rate is None else learning_rate, seed)
-    check_count("batch_size", batch_size)
     vocab_size = settings.pop("vocab_size", None)
     window = None if start is None else settings.pop("context", None)
-    at_once = batch_size // check_shares(batch_size, accumulate)
-    if start is None:
+    model = None if start is None else _continued(start, architecture, settings)
+    if model is None:
         settings = sizes.settings(settings)
-        smallest = settings | {"vocab_size": vocab_size or 1}
-        check_training_fits(architecture, smallest, at_once, choose_device(machine.device))
-        model = None
+        shape = settings | {"vocab_size": vocab_size or 1}  # the least that the text can give
     else:
-        model = _continued(start, architecture, settings)
         shape = model.settings | ({} if window is None else {"context": window})
-        check_training_fits(architecture, shape, at_once, choose_device(machine.device))
-        if shape["context"] > model.config.context:
-            raise InputError(f"This model's context is at most {model.config.context} tokens.")
+    batch_size = sizes.batch_size if batch_size is None else batch_size
+    check_count("batch_size", batch_size)
+    rows = batch_size // check_shares(batch_size, accumulate)
+    config = check_training_fits(architecture, shape, rows, where)
+    if model and config.context > model.config.context:
+        raise InputError(f"This model's context is at most {model.config.context} tokens.")
+    recipe = Recipe(
+        steps=sizes.steps if steps is None else steps,
+        learning_rate=default_learning_rate(config.width)
+        if learning_rate is None
+        else learning_rate,
+        seed=seed,
+        skip=model.batches_seen if model else 0,
+    )
 
     tokenizer = model.tokenizer if model else None
     if not isinstance(data, Corpus):
@@ -164,25 +149,17 @@ def train_language_model(
         )
     if tokenizer and tokenizer.serialised != data.tokenizer.serialised:
         raise InputError("This corpus has another tokenizer than the model. Pass its path instead.")
-    if model is None:
-        model = build(architecture, vocab_size=data.vocab_size, seed=seed, **settings)
-    if learning_rate is None:
-        learning_rate = default_learning_rate(model.config.width)
-    plan = checkpoint.describe(model) | {
-        "start": None if start is None else _weights_fingerprint(model),
+    plan: dict[str, Any] = {
+        "start": model and _weights_fingerprint(model),
         "text": data.fingerprint,
-        "steps": steps,
-        "batch_size": batch_size,
-        "learning_rate": learning_rate,
-        "seed": seed,
     }
-    if model.batches_seen:
-        plan["skip"] = model.batches_seen
+    model = model or build(architecture, vocab_size=data.vocab_size, seed=seed, **settings)
+    plan = checkpoint.describe(model) | plan | {"batch_size": batch_size} | recipe.description
     if window:
         plan["window"] = window
     if frozen := [name for name, tensor in model.named_parameters() if not tensor.requires_grad]:
         plan["frozen"] = frozen
-    return _carry_out(plan, model, data, out, machine)
+    return _carry_out(plan, model.to(where), data, machine, out, save_every)
 
 
 def resume(
@@ -197,13 +174,12 @@ def resume(
     progress: bool = True,
 ) -> Run:
     """Finish the run in `folder`, from that folder alone, on any device (a GPU, if any)."""
+    where = best_device(device)
     machine = Machine(
-        device=device or ("cuda" if torch.cuda.is_available() else "cpu"),
         precision=precision,
         accumulate=accumulate,
         threads=threads,
         compile=compile,
-        save_every=save_every,
         progress=progress,
     )
     path = locate(folder)
@@ -221,11 +197,17 @@ def resume(
         corpus = load_corpus(f"bundled:{name}", tokenizer=tokenizer)
     else:
         corpus = open_corpus(path / DATA, name)
-    return _carry_out(plan | {"text": corpus.fingerprint}, model, corpus, folder, machine)
+    plan = plan | {"text": corpus.fingerprint}
+    return _carry_out(plan, model.to(where), corpus, machine, folder, save_every)
 
 
 def _carry_out(
-    plan: dict[str, Any], model: Network, corpus: Corpus, out: Folder | None, machine: Machine
+    plan: dict[str, Any],
+    model: Network,
+    corpus: Corpus,
+    machine: Machine,
+    out: Folder | None,
+    save_every: float,
 ) -> Run:
     if model.recipe.network == "image":
         raise InputError("An image classifier cannot learn from text. Use xfkit.training.train.")
@@ -235,38 +217,18 @@ def _carry_out(
     task = text_task(model.recipe.network, corpus, window, plan["batch_size"])
     check_shares(task.batch_size, machine.accumulate)
     model.tokenizer = corpus.tokenizer
-    model.to(choose_device(machine.device))
     warn_of_memorising(plan["steps"] * task.batch_size * task.context / len(corpus.tokens["train"]))
-
-    def learn(plan: dict[str, Any], store: RunFolder | None) -> History:
-        return train(
-            model,
-            task,
-            **{name: plan[name] for name in ("steps", "learning_rate", "seed")},
-            skip=plan.get("skip", 0),
-            precision=machine.precision,
-            accumulate=machine.accumulate,
-            threads=machine.threads,
-            compile=machine.compile,
-            progress=machine.progress,
-            time_limit=machine.time_limit,
-            store=store,
-        )
-
+    check_number("save_every", save_every)
     if out is None:
-        history = learn(plan, None)
+        recipe = Recipe.from_description(plan)
+        history = fit(model, task, recipe, machine)
     else:
-        store = RunFolder(locate(out), plan, model, corpus, machine.save_every)
-        with store.claim() as ended:
-            history = ended or learn(store.plan, store)
-            if not (ended or history.interrupted):
-                store.finish(history)
-
+        recipe, history = RunFolder(locate(out), plan, model, corpus, save_every).run(task, machine)
     val_loss = math.nan
     if not history.diverged:
         how: dict[str, Any] = {"precision": machine.precision, "threads": machine.threads}
         val_loss = evaluate(model, task, tokens=SCORED_TOKENS, **how)
-    return Run(model, task, history, plan["learning_rate"], plan["seed"], val_loss, plan["steps"])
+    return Run(model, task, history, recipe, val_loss)
 
 
 def warn_of_memorising(epochs: float) -> None:
@@ -296,9 +258,10 @@ def _weights_fingerprint(model: Network) -> str:
 
 def check_training_fits(
     name: str, settings: dict[str, Any], rows: int, device: torch.device
-) -> None:
+) -> Config:
     """A lower bound: weights, gradients and Adam's two moments, and what backward passes keep."""
     config, parameters = expected_parameters(name, settings)
     activations = rows * config.context * (24 * config.depth * config.width + 4 * config.vocab_size)
     cure = "Use a smaller model or batch, or more micro-batches (--accumulate)."
     check_fits("Training this model", 16 * parameters + activations, device, cure)
+    return config

@@ -14,20 +14,21 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from xfkit.data.tasks import Batch, Task
-from xfkit.errors import check_count, check_number, check_seed, warn
+from xfkit.errors import check_count, warn
 from xfkit.models.generation import evaluating
 from xfkit.models.networks import Network
 from xfkit.models.parts import count_parameters
 from xfkit.training import distributed
 from xfkit.training.device import (
+    Machine,
     flushing_subnormals,
     mixed_precision,
     precision_for,
     using_threads,
 )
-from xfkit.training.step import WEIGHT_DECAY, Stepper
+from xfkit.training.recipe import Recipe
+from xfkit.training.step import Stepper
 
-WARM_UP = 0.05  # of the steps
 CURVE_POINTS = 10  # validations after the one at step 0
 CURVE_TOKENS = 16_384  # the same sample each time: quick, and the same for every model
 
@@ -54,7 +55,7 @@ class History:
         return sum(recent) / len(recent) if recent else math.nan
 
 
-class Store(Protocol):
+class SavePoint(Protocol):
     """Where a run is kept, so that it can go on after the process has died."""
 
     def restore(self, stepper: Stepper) -> History: ...
@@ -68,7 +69,7 @@ def train(
     *,
     steps: int,
     learning_rate: float,
-    weight_decay: float = WEIGHT_DECAY,
+    weight_decay: float = Recipe.weight_decay,
     seed: int = 0,
     skip: int = 0,
     precision: str = "auto",
@@ -78,7 +79,7 @@ def train(
     progress: bool = True,
     time_limit: float | None = None,
     curve_tokens: int = CURVE_TOKENS,
-    store: Store | None = None,
+    store: SavePoint | None = None,
     watch: Callable[[int], None] | None = None,
 ) -> History:
     """Train any module in place, on the device where it lies. `seed` sets the data order.
@@ -90,18 +91,41 @@ def train(
     Each point of the learning curve is scored on about `curve_tokens` tokens.
     `watch` is called with the number of steps done: before the first, and after each.
     """
-    check_schedule(steps, learning_rate, seed)
-    check_count("skip", skip, least=0)
-    check_number("time_limit", time_limit or 0)
+    recipe = Recipe(
+        steps=steps, learning_rate=learning_rate, seed=seed, skip=skip, weight_decay=weight_decay
+    )
+    machine = Machine(
+        precision=precision,
+        accumulate=accumulate,
+        threads=threads,
+        compile=compile,
+        progress=progress,
+        time_limit=time_limit,
+    )
+    return fit(model, task, recipe, machine, curve_tokens=curve_tokens, store=store, watch=watch)
+
+
+def fit(
+    model: nn.Module,
+    task: Task,
+    recipe: Recipe,
+    machine: Machine,
+    *,
+    curve_tokens: int = CURVE_TOKENS,
+    store: SavePoint | None = None,
+    watch: Callable[[int], None] | None = None,
+) -> History:
+    """The loop behind `train`, and behind every other kind of run."""
     check_count("curve_tokens", curve_tokens)
-    deadline = None if time_limit is None else time.monotonic() + time_limit
+    steps, precision, threads = recipe.steps, machine.precision, machine.threads
+    deadline = None if machine.time_limit is None else time.monotonic() + machine.time_limit
     stepper = Stepper(
         model,
         task,
-        weight_decay=weight_decay,
+        recipe,
         precision=precision,
-        accumulate=accumulate,
-        compile=compile,
+        accumulate=machine.accumulate,
+        compile=machine.compile,
     )
     history = History() if store is None else store.restore(stepper)
 
@@ -120,9 +144,9 @@ def train(
         return distributed.average(float(happened), stepper.device) > 0
 
     model.train()
-    quiet = not progress or distributed.rank() > 0
+    quiet = not machine.progress or distributed.rank() > 0
     with (
-        using_threads(threads, step_flops(model, task.batch(seed, 1))),
+        using_threads(threads, step_flops(model, task.batch(0, 1))),
         _deferred_interrupt() as interrupt,
         # Plain text on one line, redrawn seldom: a widget or a fast bar would flood a notebook.
         tqdm(total=steps, initial=history.steps, mininterval=2, leave=False, disable=quiet) as bar,
@@ -133,10 +157,9 @@ def train(
             watch(history.steps)
         while history.steps < steps and not (history.diverged or history.interrupted):
             step, started = history.steps + 1, time.perf_counter()
-            batch = task.batch(seed, skip + step)
-            loss = stepper.step(batch, learning_rate * schedule(step, steps))
+            loss = stepper.step(task.batch(recipe.seed, recipe.skip + step), recipe.rate(step))
             if isinstance(model, Network):
-                model.batches_seen = max(model.batches_seen, skip + step)
+                model.batches_seen = max(model.batches_seen, recipe.skip + step)
             history.seconds += time.perf_counter() - started
             history.train_loss.append(loss)
             history.diverged = math.isnan(loss)
@@ -196,18 +219,6 @@ def mean_score(
             total += score(tuple(part.to(device) for part in batch)).item() * len(batch[0])
             examples += len(batch[0])
     return total / examples
-
-
-def check_schedule(steps: int, learning_rate: float, seed: int) -> None:
-    check_count("steps", steps)
-    check_number("learning_rate", learning_rate)
-    check_seed(seed)
-
-
-def schedule(step: int, steps: int) -> float:
-    """The share of the peak rate at `step`, counted from 1: a straight line up, then one down."""
-    peak = max(1, round(WARM_UP * steps))
-    return min(step / peak, (steps + 1 - step) / (steps + 1 - peak))
 
 
 def step_flops(model: nn.Module, batch: Batch) -> int:

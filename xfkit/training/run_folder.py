@@ -12,17 +12,19 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from xfkit.data.corpus import CORPORA, Corpus
-from xfkit.errors import InputError, check_number
-from xfkit.files import cannot_write, read_versioned, versioned, write_files
+from xfkit.data.tasks import Task
+from xfkit.errors import InputError
+from xfkit.files import cannot_write, lock, read_versioned, versioned, write_files
 from xfkit.models.networks import Network
 from xfkit.training import checkpoint, distributed
 from xfkit.training.checkpoint import RUN
-from xfkit.training.loop import History
+from xfkit.training.device import Machine
+from xfkit.training.loop import History, fit
+from xfkit.training.recipe import Recipe
 from xfkit.training.step import Stepper
 from xfkit.training.tensor_files import read_tensors, tensor_file
 
@@ -49,30 +51,30 @@ class RunFolder:
     def __init__(
         self, path: Path, plan: dict[str, Any], model: Network, corpus: Corpus, save_every: float
     ) -> None:
-        check_number("save_every", save_every)
         self.path, self.plan, self.model, self.corpus = path, plan, model, corpus
         self.save_every, self.saved_at = save_every, time.monotonic()
         self.writes = distributed.rank() == 0
 
-    @contextlib.contextmanager
-    def claim(self) -> Iterator[History | None]:
-        """Hold the folder for this run. Gives the history if the run has already ended."""
-        self._check_same_run()
+    def run(self, task: Task, machine: Machine) -> tuple[Recipe, History]:
+        """Begin the run, or carry it on; or if it has ended, give the model its last weights."""
+        self._check_same_run()  # before the lock leaves a file in a stranger's folder
         with self._lock():
-            record = self._check_same_run()
+            if record := self._check_same_run():
+                self.plan = record["plan"]
+            recipe = Recipe.from_description(self.plan)
             if record and has_ended(self.path, record):
-                trained = checkpoint.load(self.path)
+                trained, history = checkpoint.load(self.path), _history(record["history"])
                 self.model.load_state_dict(trained.state_dict())
                 self.model.batches_seen = trained.batches_seen
                 self._tidy()
-                yield _history(record["history"])
-                return
-            if record:
-                self.plan = record["plan"]
+                return recipe, history
             if self.writes:
                 write_files(self.path, {RUN: self._record(None)})
                 self._keep_data()
-            yield None
+            history = fit(self.model, task, recipe, machine, store=self)
+            if not history.interrupted:
+                self._finish(history)
+        return recipe, history
 
     def restore(self, stepper: Stepper) -> History:
         if not (self.path / STATE).exists():
@@ -91,7 +93,7 @@ class RunFolder:
         if history.interrupted or time.monotonic() - self.saved_at >= self.save_every:
             self._save(stepper, history)
 
-    def finish(self, history: History) -> None:
+    def _finish(self, history: History) -> None:
         """A diverged run keeps all of its last save from before."""
         if self.writes:
             files = {} if history.diverged else checkpoint.model_files(self.model)
@@ -130,24 +132,10 @@ class RunFolder:
                 )
         return record
 
-    @contextlib.contextmanager
-    def _lock(self) -> Iterator[None]:
-        import filelock  # here, so that `import xfkit` stays light
-
-        with contextlib.ExitStack() as stack:
-            try:
-                if self.writes:
-                    self.path.mkdir(parents=True, exist_ok=True)
-                    stack.enter_context(filelock.FileLock(self.path / ".lock", timeout=0))
-            except filelock.Timeout:
-                raise InputError(
-                    f"Another process is training in {self.path}. Stop it, or use another folder."
-                ) from None
-            except NotImplementedError:  # some mounted drives have no locks
-                pass
-            except OSError as error:
-                raise cannot_write(self.path, error) from error
-            yield
+    def _lock(self) -> contextlib.ExitStack:
+        if held := lock(self.path / ".lock") if self.writes else contextlib.ExitStack():
+            return held
+        raise InputError(f"Another process is training in {self.path}. Stop it, or use another.")
 
     def _keep_data(self) -> None:
         kept, partial = self.path / DATA, self.path / f".{DATA}.partial"

@@ -1,4 +1,4 @@
-"""One optimiser step: AdamW with clipping, in mixed precision, over micro-batches and processes."""
+"""One optimiser step: with clipping, in mixed precision, over micro-batches and processes."""
 
 import contextlib
 import math
@@ -10,7 +10,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from xfkit.compute.fast import fast_paths
 from xfkit.data.tasks import Batch, Task
-from xfkit.errors import InputError, check_count, check_number
+from xfkit.errors import InputError
 from xfkit.training import distributed
 from xfkit.training.device import (
     flushing_subnormals,
@@ -18,10 +18,9 @@ from xfkit.training.device import (
     mixed_precision,
     precision_for,
 )
+from xfkit.training.recipe import Recipe
 
-BETAS = (0.9, 0.99)
-CLIP_NORM = 1.0
-WEIGHT_DECAY = 0.1
+USUAL = Recipe(steps=1, learning_rate=0)  # for steps that are only timed
 
 
 class Stepper:
@@ -29,20 +28,17 @@ class Stepper:
         self,
         model: nn.Module,
         task: Task,
+        recipe: Recipe = USUAL,
         *,
-        weight_decay: float = WEIGHT_DECAY,
         precision: str = "auto",
         accumulate: int = 1,
         compile: bool = False,
     ) -> None:
-        check_number("weight_decay", weight_decay)
-        check_count("accumulate", accumulate)
-        self.model, self.task, self.accumulate = model, task, accumulate
+        self.model, self.task, self.recipe, self.accumulate = model, task, recipe, accumulate
         self.parameters = dict(model.named_parameters())
         self.device = next(model.parameters()).device
         self.precision = precision_for(model, precision)
-        groups = parameter_groups(model, weight_decay)
-        self.optimiser = torch.optim.AdamW(groups, betas=BETAS, fused=True)
+        self.optimiser = recipe.optimiser(model)
         # float16 would round small gradients to zero, so its loss is scaled up first.
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == "float16")
         distributed.join(self.device)
@@ -67,7 +63,7 @@ class Stepper:
             total += part.detach()
 
         self.scaler.unscale_(self.optimiser)
-        norm = nn.utils.clip_grad_norm_(self.parameters.values(), CLIP_NORM, foreach=True)
+        norm = nn.utils.clip_grad_norm_(self.parameters.values(), self.recipe.clip_norm)
         loss = distributed.average(total.item(), self.device)
         # Overflowing gradients are routine under loss scaling: the scaler skips that step.
         if not math.isfinite(loss) or not (self.scaler.is_enabled() or norm.isfinite()):
@@ -109,24 +105,3 @@ def check_shares(batch_size: int, accumulate: int) -> int:
             f"process(es) with {accumulate} micro-batch(es) each. Use a multiple of {shares}."
         )
     return shares
-
-
-def parameter_groups(model: nn.Module, weight_decay: float) -> list[dict[str, Any]]:
-    """Matrices decay. Gains and biases do not: zero is no natural resting place for them.
-
-    A module lists in `no_decay` its attributes that hold gains in the shape of a matrix.
-    """
-    exempt = tuple(
-        f"{path}.{attribute}.".lstrip(".")
-        for path, module in model.named_modules()
-        for attribute in getattr(module, "no_decay", ())
-    )
-    matrices: list[nn.Parameter] = []
-    gains: list[nn.Parameter] = []
-    for name, parameter in model.named_parameters():
-        is_gain = parameter.ndim < 2 or f"{name}.".startswith(exempt)
-        (gains if is_gain else matrices).append(parameter)
-    return [
-        {"params": matrices, "weight_decay": weight_decay},
-        {"params": gains, "weight_decay": 0.0},
-    ]

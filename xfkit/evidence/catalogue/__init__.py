@@ -1,17 +1,1 @@
-"""The papers' claims, as data. No verdict is written here: each is computed from runs."""
-
-from xfkit.evidence.catalogue import altup, combined, simplified, tokenformer
-from xfkit.evidence.catalogue.kinds import Counted, Derived, Measured, Trained
-
-PAPERS = {
-    "simplified": "Simplifying Transformer Blocks",
-    "tokenformer": "Tokenformer",
-    "altup": "AltUp",
-    "combined": "All three together",
-}
-CLAIMS: tuple[Trained | Derived | Measured | Counted, ...] = (
-    *simplified.CLAIMS,
-    *tokenformer.CLAIMS,
-    *altup.CLAIMS,
-    *combined.CLAIMS,
-)
+"""This book's claims, a file for each paper, with their recorded runs and the scoreboard."""

@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Sequence
 from typing import Any
 
-from xfkit.evidence.experiments.trials import Record
+from xfkit.evidence.experiments.comparisons import Comparison
 from xfkit.evidence.experiments.verdicts import Verdict, overfitted
 
 Arms = Sequence[dict[str, Any]]  # as in a comparison's summary: the baselines, then the others
@@ -36,13 +36,9 @@ def beyond_the_sum(arms: Arms) -> list[float]:
     return [2, *(by_parts[len(arm["architecture"].split("+"))] for arm in arms[1:])]
 
 
-def weighted(arms: Arms, weights: Sequence[float], relation: str, margin: float) -> Verdict:
+def weighted(arms: Comparison, weights: Sequence[float], relation: str, margin: float) -> Verdict:
     """The verdict on the sum, judged as the difference between two arms is."""
-    used = [
-        (weight, [Record(**run) for run in arm["runs"]])
-        for weight, arm in zip(weights, arms, strict=True)
-        if weight
-    ]
+    used = [(w, arms.runs(name)) for w, name in zip(weights, arms.names, strict=True) if w]
     seeds = range(min(len(runs) for _, runs in used))
     sums = tuple(
         sum(weight * (runs[seed].test_score or 0) for weight, runs in used)
@@ -50,9 +46,9 @@ def weighted(arms: Arms, weights: Sequence[float], relation: str, margin: float)
         if not any(runs[seed].diverged for _, runs in used)
     )
     return Verdict(
-        architecture=arms[-1]["architecture"],
+        architecture=arms.names[-1],
         relation=relation,
-        baseline=arms[0]["architecture"],
+        baseline=arms.baseline,
         differences=sums,
         diverged=len(seeds) - len(sums),
         margin=margin,

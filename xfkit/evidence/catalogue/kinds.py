@@ -8,10 +8,10 @@ import torch
 from xfkit.defaults import LOSS_MARGIN
 from xfkit.errors import InputError
 from xfkit.evidence.catalogue.contrasts import Arms
-from xfkit.evidence.catalogue.measurements import PAPER, REPEATS, Measurement, Setting
-from xfkit.evidence.catalogue.series import Course
+from xfkit.evidence.catalogue.measurements import PAPER, REPEATS, Measurement, Workload
+from xfkit.evidence.catalogue.series import StagedArm
+from xfkit.evidence.catalogue.special_runs import ANSWERED
 from xfkit.evidence.experiments.arms import Arm
-from xfkit.evidence.experiments.trials import ANSWERED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +49,8 @@ class Trained(Claim):
     downstream: str | None = None  # fine-tune on this after that training, and compare errors
 
     def __post_init__(self) -> None:
-        if isinstance(self.arm, Course) != isinstance(self.baseline, Course):
-            raise InputError(f"In {self.id}, both arms must be courses, or neither.")
+        if isinstance(self.arm, StagedArm) != isinstance(self.baseline, StagedArm):
+            raise InputError(f"In {self.id}, both arms must be staged arms, or neither.")
 
     @property
     def metric(self) -> str:
@@ -91,7 +91,7 @@ class Measured(Claim):
     """It holds if the interval is all on the claimed side of `bound`, and not if on the other."""
 
     architecture: str
-    measure: Callable[[str, Setting, torch.device], Measurement]
+    measure: Callable[[str, Workload, torch.device], Measurement]
     metric: str
     relation: str  # "at least" or "at most"
     bound: float
@@ -101,13 +101,13 @@ class Measured(Claim):
     scales: tuple[str, ...] = ("small", PAPER)
 
     def at(self, scale: str, device: torch.device) -> Measurement:
-        return self.measure(self.architecture, Setting.at(scale, self.preset), device)
+        return self.measure(self.architecture, Workload.at(scale, self.preset), device)
 
     def flops(self, scale: str) -> float:
         """At most about how much work `at` is."""
-        setting = Setting.at(scale, self.preset)
-        steps = {"count": 0, "seeds": 1, "timing": 2 * setting.rounds}[self.work] * REPEATS
-        return steps * setting.step_flops(self.architecture)
+        workload = Workload.at(scale, self.preset)
+        steps = {"count": 0, "seeds": 1, "timing": 2 * workload.rounds}[self.work] * REPEATS
+        return steps * workload.step_flops(self.architecture)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,14 +13,15 @@ from xfkit.data.corpus import CORPORA, VOCAB_SIZE
 from xfkit.data.images import PATCHES
 from xfkit.data.pronunciations import LONGEST, WORDS
 from xfkit.errors import InputError, check_choice
-from xfkit.evidence import catalogue
-from xfkit.evidence.catalogue import Derived, Measured, Trained
+from xfkit.evidence.catalogue import papers
+from xfkit.evidence.catalogue.kinds import Derived, Measured, Trained
 from xfkit.evidence.catalogue.measurements import Measurement
-from xfkit.evidence.catalogue.series import Course
+from xfkit.evidence.catalogue.series import StagedArm
+from xfkit.evidence.catalogue.special_runs import ANSWERED, FineTuningTrial, LabelledTrial, recast
 from xfkit.evidence.experiments.arms import Arm
-from xfkit.evidence.experiments.comparisons import Comparison, Survey
+from xfkit.evidence.experiments.comparisons import Comparison
 from xfkit.evidence.experiments.planning import Experiment, Pace
-from xfkit.evidence.experiments.search import THREE_RUNGS, Plan, Standing, advance, best_of
+from xfkit.evidence.experiments.search import THREE_RUNGS, ArmRuns, Plan, advance, best_of
 from xfkit.evidence.experiments.store import Store
 from xfkit.evidence.experiments.trials import Record, Trial
 from xfkit.evidence.experiments.verdicts import Verdict, paired
@@ -29,6 +30,7 @@ from xfkit.models.parts import canonical
 from xfkit.models.sequence import FULL_LAYERS
 from xfkit.training.classifying import FINE_TUNING_RATE, fine_tuning_steps
 from xfkit.training.profiles import SCALES, Profile, find_profile
+from xfkit.training.recipe import Recipe
 
 RECORDED = Store(Path(__file__).parent / "recorded")
 NETWORK_SETTINGS: dict[str, dict[str, Any]] = {
@@ -77,7 +79,7 @@ def claim_plans(
 
 def _paced(claim: Trained) -> bool:
     """Whether an arm takes some steps more or fewer, too few to move its best rate."""
-    return claim.equal in ("time", "flops") and not isinstance(claim.arm, Course)
+    return claim.equal in ("time", "flops") and not isinstance(claim.arm, StagedArm)
 
 
 def _plain(claim: Trained) -> Trained:
@@ -88,14 +90,14 @@ def _plain(claim: Trained) -> Trained:
 
 def groundwork(claim: Trained, pace: Pace) -> list[Plan]:
     """What must be recorded before the claim's own runs can be planned, as far as is known yet."""
-    if not isinstance(claim.arm, Course):
+    if not isinstance(claim.arm, StagedArm):
         return _plain_searches(claim, pace)
     plans = []
-    for course in (arm for arm in (claim.baseline, claim.arm) if isinstance(arm, Course)):
-        plans.append(_own_search(course, claim))
+    for arm in (arm for arm in (claim.baseline, claim.arm) if isinstance(arm, StagedArm)):
+        plans.append(_own_search(arm, claim))
         with contextlib.suppress(Unrecorded):
-            for stage in course.stages[:-1]:
-                plans.append(_course_plan(stage, claim, "small"))
+            for stage in arm.stages[:-1]:
+                plans.append(_staged_plan(stage, claim, "small"))
     return plans
 
 
@@ -109,48 +111,46 @@ def _plain_winners(claim: Trained, pace: Pace) -> list[Record]:
 
 
 def _winner(plan: Plan, claim: Trained) -> Record:
-    standing = advance(replace(plan, seeds=()), RECORDED.find)
-    if standing.missing:
+    arm = advance(replace(plan, seeds=()), RECORDED.find)
+    if arm.missing:
         raise Unrecorded(f"{claim.id} builds on a search that is not recorded.")
-    return best_of(standing.search)
+    return best_of(arm.search)
 
 
-def _own_search(course: Course, claim: Trained) -> Plan:
-    """That of the course's architecture, at the small scale's usual sizes."""
-    usual = Arm(course.architecture)
+def _own_search(arm: StagedArm, claim: Trained) -> Plan:
+    """That of the arm's architecture, at the small scale's usual sizes."""
+    usual = Arm(arm.architecture)
     return _plain_searches(replace(claim, arm=usual, baseline=usual, equal="steps"), lambda _: ())[
         0
     ]
 
 
-def _course_plan(course: Course, claim: Trained, scale: str) -> Plan:
-    winners = [_winner(_own_search(course, claim), claim)]
-    for stage in course.stages[:-1]:
+def _staged_plan(arm: StagedArm, claim: Trained, scale: str) -> Plan:
+    winners = [_winner(_own_search(arm, claim), claim)]
+    for stage in arm.stages[:-1]:
         winners.append(_winner(stage.plan("small", claim.data, claim.seeds, winners), claim))
-    return course.plan(scale, claim.data, claim.seeds, winners)
+    return arm.plan(scale, claim.data, claim.seeds, winners)
 
 
 def _fine_tuning(plan: Plan, downstream: str, pretraining: Record, usual: Profile) -> Plan:
     """The plan's run becomes the pretraining, and the fine-tuning gets a search of its own."""
     rate = _rate_at(plan.trial.settings["width"], pretraining)
-    before = {"steps": plan.trial.steps, "learning_rate": rate}
+    before = {"steps": plan.trial.recipe.steps, "learning_rate": rate}
     classifies = plan.trial.settings["network"] == "encoder"
-    trial = replace(
-        plan.trial,
-        init=pretraining.init,
-        learning_rate=FINE_TUNING_RATE * plan.trial.learning_rate,
-        steps=fine_tuning_steps(plan.trial.steps),
-        fine_tuning={"sentences": downstream} | before,
-        keeps_weights=False,
-    )
-    if not classifies:  # words are longer than its windows, and harder than sentences' classes
+    trial = replace(plan.trial, init=pretraining.init, keeps_weights=False)
+    if classifies:
+        trial = recast(trial, FineTuningTrial, fine_tuning={"sentences": downstream} | before)
+        trial = trial.with_recipe(
+            learning_rate=FINE_TUNING_RATE * trial.recipe.learning_rate,
+            steps=fine_tuning_steps(trial.recipe.steps),
+        )
+    else:  # words are longer than its windows, and harder than sentences' classes
         before |= {"context": trial.settings["context"], "batch_size": trial.batch_size}
-        trial = replace(
+        trial = recast(
             trial,
+            FineTuningTrial,
             settings=trial.settings | {"context": LONGEST},
             batch_size=2 * usual.batch_size,
-            learning_rate=plan.trial.learning_rate,
-            steps=plan.trial.steps,
             fine_tuning={"words": downstream} | before,
         )
     counted = cost(trial.architecture, **trial.settings | ({"classes": 2} if classifies else {}))
@@ -164,8 +164,8 @@ def _rate_at(width: int, winner: Record) -> float:
 
 
 def _plans(claim: Trained, scale: str, pace: Pace) -> list[Plan]:
-    if isinstance(claim.baseline, Course) and isinstance(claim.arm, Course):
-        return [_course_plan(course, claim, scale) for course in (claim.baseline, claim.arm)]
+    if isinstance(claim.baseline, StagedArm) and isinstance(claim.arm, StagedArm):
+        return [_staged_plan(arm, claim, scale) for arm in (claim.baseline, claim.arm)]
     sizes = _task_sizes(claim, SCALES[scale])
     arms = [
         _enlarged(arm, sizes, depth=times, width=claim.width)
@@ -179,12 +179,13 @@ def _plans(claim: Trained, scale: str, pace: Pace) -> list[Plan]:
         vocab_size=VOCAB_SIZE,
         sizes=sizes.sizes,
         batch_size=sizes.batch_size,
-        steps=claim.length * sizes.steps,
+        recipe=Recipe(steps=claim.length * sizes.steps, learning_rate=0),
         seeds=claim.seeds,
         equal=claim.equal,
         settings=NETWORK_SETTINGS[claim.network],
     ).plans(pace)[::order]
-    return [replace(plan, trial=replace(plan.trial, keeps_weights=has_encoder)) for plan in plans]
+    kind = LabelledTrial if claim.data in ANSWERED else Trial
+    return [replace(p, trial=recast(p.trial, kind, keeps_weights=has_encoder)) for p in plans]
 
 
 def _task_sizes(claim: Trained, usual: Profile) -> Profile:
@@ -211,7 +212,7 @@ def _enlarged(arm: Arm, usual: Profile, **times: float) -> Arm:
 def _from(winner: Record, plan: Plan, search: bool) -> Plan:
     return replace(
         plan,
-        trial=replace(plan.trial, init=winner.init, learning_rate=winner.learning_rate),
+        trial=replace(plan.trial, init=winner.init).with_recipe(learning_rate=winner.learning_rate),
         starts={winner.init: THREE_RUNGS} if search else {},
         tuned_before=not search,
     )
@@ -225,15 +226,15 @@ def recorded(claim: Trained | Derived, scale: str) -> Comparison:
             return seconds
         raise absent
 
-    standings = [advance(plan, RECORDED.find) for plan in claim_plans(claim, scale, pace)]
-    if any(standing.missing for standing in standings):
+    arms = [advance(plan, RECORDED.find) for plan in claim_plans(claim, scale, pace)]
+    if any(arm.missing for arm in arms):
         raise absent
-    return compared(claim, standings)
+    return compared(claim, arms)
 
 
-def compared(claim: Trained | Derived, standings: Sequence[Standing]) -> Comparison:
-    kind = Survey if isinstance(claim, Derived) else Comparison
-    return kind(standings, claim.scored_on, claim.equal, claim.margin)
+def compared(claim: Trained | Derived, arms: Sequence[ArmRuns]) -> Comparison:
+    alike = isinstance(claim, Trained)
+    return Comparison(arms, claim.scored_on, claim.equal, claim.margin, alike=alike)
 
 
 def recorded_measurement(claim: Measured | Derived, scale: str) -> Measurement:
@@ -246,7 +247,7 @@ def recorded_measurement(claim: Measured | Derived, scale: str) -> Measurement:
 
 def recorded_comparison(claim: str, scale: str = "small") -> Comparison:
     """The runs behind a claim that is settled by training, as `xfkit.compare` would give them."""
-    ready = (c for c in catalogue.CLAIMS if not c.pending)
+    ready = (c for c in papers.CLAIMS if not c.pending)
     trained = {c.id: c for c in ready if isinstance(c, Trained | Derived)}
     check_choice("trained claim", claim, trained)
     check_choice("recorded scale", scale, trained[claim].scales)
@@ -256,10 +257,10 @@ def recorded_comparison(claim: str, scale: str = "small") -> Comparison:
 def _with_arm(architecture: str, data: str) -> tuple[Comparison, str]:
     """The comparison with most seeds in which this architecture is a decoder at laptop sizes."""
     check_choice("corpus", data, CORPORA)
-    sources = [source for c in catalogue.CLAIMS if isinstance(c, Derived) for source in c.sources]
+    sources = [source for c in papers.CLAIMS if isinstance(c, Derived) for source in c.sources]
     usual = [
         claim
-        for claim in (*sources, *catalogue.CLAIMS)
+        for claim in (*sources, *papers.CLAIMS)
         if isinstance(claim, Trained) and claim == _plain(claim) and not claim.pending
         if (claim.data, claim.network, claim.equal) == (data, "decoder", "steps")
         if all(arm.name == arm.architecture for arm in (claim.baseline, claim.arm))

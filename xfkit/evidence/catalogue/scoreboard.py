@@ -6,30 +6,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import torch
-
 from xfkit.defaults import DEFAULT_FOLDER
 from xfkit.errors import InputError, check_choice
-from xfkit.evidence import catalogue
-from xfkit.evidence.catalogue import Counted, Derived, Measured, Trained
+from xfkit.evidence.catalogue import papers
 from xfkit.evidence.catalogue.contrasts import weighted
+from xfkit.evidence.catalogue.kinds import Counted, Derived, Measured, Trained
 from xfkit.evidence.catalogue.measurements import PAPER, Measurement, latencies, latency_flops
 from xfkit.evidence.catalogue.records import claim_plans, compared, recorded, recorded_measurement
 from xfkit.evidence.experiments.comparisons import Comparison
 from xfkit.evidence.experiments.planning import network_of
 from xfkit.evidence.experiments.store import Store
 from xfkit.evidence.experiments.sweeps import Sweep
-from xfkit.evidence.experiments.text import aligned, signed
-from xfkit.evidence.experiments.trials import Trial, corpus_named
+from xfkit.evidence.experiments.trials import Trial
 from xfkit.evidence.experiments.verdicts import Verdict, t_interval
 from xfkit.files import Folder, locate
-from xfkit.training.device import choose_device, choose_precision
+from xfkit.training.device import best_device, choose_precision
 from xfkit.training.profiles import SCALES
 
 
-def claims() -> list[dict[str, Any]]:
-    """The scoreboard, fit for JSON. A claim's `verdict` is that of its largest recorded scale."""
-    return [_entry(claim) for claim in catalogue.CLAIMS if not claim.pending]
+def entries() -> list[dict[str, Any]]:
+    """What `claims` gives, by replaying every search over the records. It takes seconds."""
+    return [_entry(claim) for claim in papers.CLAIMS if not claim.pending]
 
 
 def reproduce(
@@ -48,7 +45,7 @@ def reproduce(
     seeds, at the recorded winners. Finished runs wait in `store`, so the same call resumes.
     """
     check_choice("scale", scale, [*SCALES, PAPER])
-    known = {claim.id: claim for claim in catalogue.CLAIMS if not claim.pending}
+    known = {claim.id: claim for claim in papers.CLAIMS if not claim.pending}
     for name in ids:
         check_choice("claim", name, known)
     chosen = [known[name] for name in dict.fromkeys(ids or known)]
@@ -61,9 +58,8 @@ def reproduce(
             )
         if not search and scale not in claim.scales:
             raise InputError(f"{claim.id} has no recorded winners at the {scale} scale. Search.")
-    where = choose_device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    corpora = {name: corpus_named(name) for name in {claim.data for claim in trained}}
-    sweep = Sweep(Store(locate(store)), corpora, where, workers)
+    where = best_device(device)
+    sweep = Sweep(Store(locate(store)), where, workers)
 
     def here(trial: Trial) -> Trial:
         return trial.in_precision(choose_precision(where, "auto", network_of(trial.settings)))
@@ -91,7 +87,7 @@ def reproduce(
     sweep.run(progress)
     for each in chosen:
         if isinstance(each, Trained | Derived):
-            comparison = compared(each, [sweep.standing(plan) for plan in plans[each.id]])
+            comparison = compared(each, [sweep.runs_of(plan) for plan in plans[each.id]])
             if isinstance(each, Trained):
                 yours = _trained(each, scale, comparison)
             else:
@@ -142,7 +138,7 @@ def _derived(
     weights = claim.weights(arms)
     for arm, weight in zip(arms, weights, strict=True):
         arm["weight"] = round(weight, 5)
-    verdict = weighted(arms, weights, claim.relation, claim.margin)
+    verdict = weighted(comparison, weights, claim.relation, claim.margin)
     return _from_runs(claim.id, scale, verdict, summary)
 
 
@@ -209,38 +205,3 @@ def _counted(claim: Counted) -> dict[str, Any]:
         "seeds": 0,
         "counts": counts,
     }
-
-
-def in_words(result: dict[str, Any]) -> str:
-    """What was measured, in a few characters."""
-    if "in_words" in result:
-        return result["in_words"]
-    if "counts" in result:
-        return " to ".join(f"{count / 1e6:.1f}M" for count in result["counts"].values())
-    lost = f", {result['diverged']} diverged" if result["diverged"] else ""
-    if result["interval"] is None:
-        return f"no interval{lost}"
-    return "{} ({} to {}){}".format(*map(signed, (result["difference"], *result["interval"])), lost)
-
-
-def as_table(entries: list[dict[str, Any]]) -> str:
-    """The entries of `claims`, or of `reproduce`, for a terminal."""
-    rows: list[dict[str, str]] = []
-    headings, notes = {}, {}
-    for entry in entries:
-        headings[len(rows)] = f"\n{entry['id']}: {entry['claim']}\n"
-        if entry["metric"] not in ("test_loss", "parameters"):
-            headings[len(rows)] += f"  ({entry['metric'].replace('_', ' ')})\n"
-        results = [("recorded", result) for result in entry["recorded"]]
-        for whose, result in results + ([("yours", entry["yours"])] if "yours" in entry else []):
-            label = f"  {whose}, {result['scale']} scale"
-            repeats = "repeats" if result.get("repeated") else "seeds"
-            seeds = f"{result['seeds']} {repeats}" if result["seeds"] else "counted"
-            rows.append({"": label, "a": result["verdict"], "b": in_words(result), "c": seeds})
-            notes[len(rows) - 1] = "".join(f"\n      {note}" for note in result.get("notes", []))
-    lines = aligned(rows).splitlines()[1:]
-    return (
-        "Unless said otherwise: test loss less the baseline's, in nats per token (95% interval)."
-        "\nA verdict is for its own scale, and does not settle the claim at the paper's.\n"
-        + "\n".join(headings.get(i, "") + line + notes[i] for i, line in enumerate(lines))
-    )

@@ -2,8 +2,7 @@
 
 A size is a standard Transformer with half of a scale's depth, and from half to all of its width.
 A Tokenformer keeps one width, and has as many tokens as match each size's parameters.
-We chose to starve the first one of tokens, after pilots on the search's seed, to give it most to
-gain by growing.
+The first one is starved of tokens, to give it most to gain by growing.
 """
 
 import functools
@@ -14,11 +13,13 @@ from typing import Any
 from xfkit.data.corpus import VOCAB_SIZE
 from xfkit.defaults import SCORED_TOKENS
 from xfkit.errors import InputError
+from xfkit.evidence.catalogue.special_runs import NEW_KEYS, NOISE, UNCHANGED, GrowthTrial
 from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.search import THREE_RUNGS, Plan
-from xfkit.evidence.experiments.trials import NEW_KEYS, NOISE, SEARCH_SEED, UNCHANGED, Record, Trial
+from xfkit.evidence.experiments.trials import SEARCH_SEED, Record
 from xfkit.evidence.measures import costs
 from xfkit.training.profiles import SCALES, Profile
+from xfkit.training.recipe import Recipe
 
 HEADS = (3, 4, 5, 6)  # of each size's Transformer, all of one head size
 FULL_BUDGET = 3  # in a scale's steps
@@ -47,7 +48,7 @@ def series_settings(
     return fixed | {"tokens": max(2, round(0.75 * fixed["width"] + lacking / each))}
 
 
-class Course(Arm):
+class StagedArm(Arm):
     """An arm that trains at a `size` for a `share` of the full budget, from scratch or `after`
     another. With `as_costly_as`, its steps make its FLOPs, earlier stages included, that one's.
     """
@@ -58,8 +59,8 @@ class Course(Arm):
         name: str,
         size: int,
         share: float = 1,
-        after: "Course | None" = None,
-        as_costly_as: "Course | None" = None,
+        after: "StagedArm | None" = None,
+        as_costly_as: "StagedArm | None" = None,
         starved: bool = True,
     ) -> None:
         super().__init__(architecture, name)
@@ -73,7 +74,7 @@ class Course(Arm):
         return series_settings(self.architecture, self.size, profile, self.starved)
 
     @property
-    def stages(self) -> list["Course"]:
+    def stages(self) -> list["StagedArm"]:
         """From the one that starts from scratch, to this one."""
         return [*(self.after.stages if self.after else []), self]
 
@@ -102,22 +103,20 @@ class Course(Arm):
         starts, rate, before = [guide.init], guide.learning_rate * narrower, None
         if self.after:
             before = self.after.plan(scale, data, seeds, winners).trial
-            before = replace(before, init=guide.init, learning_rate=rate)
+            before = replace(before, init=guide.init).with_recipe(learning_rate=rate)
             ways = NEW_KEYS if self.architecture == "tokenformer" else NOISE
             starts = [UNCHANGED] if self.size == self.after.size else list(ways)
             rate *= 1 if self.after.after else RESTART
-        trial = Trial(
+        trial = GrowthTrial(
             architecture=self.architecture,
             settings=settings,
             init=starts[0],
             data=data,
             batch_size=profile.batch_size,
-            steps=self.steps(profile),
-            learning_rate=rate,
-            seed=SEARCH_SEED,
+            recipe=Recipe(steps=self.steps(profile), learning_rate=rate, seed=SEARCH_SEED),
             scored_tokens=SCORED_TOKENS,
             precision="float32",
-            after=before.description if before else None,
+            after=before,
             keeps_weights=self.size < len(HEADS) - 1,
         )
         counted = cost(self.architecture, **settings)

@@ -6,7 +6,7 @@ from typing import Any
 from xfkit.data.images import IMAGES
 from xfkit.evidence.catalogue import measurements
 from xfkit.evidence.catalogue.kinds import Measured, Trained
-from xfkit.evidence.catalogue.series import Course
+from xfkit.evidence.catalogue.series import StagedArm
 from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.verdicts import ERROR_MARGIN
 
@@ -46,18 +46,18 @@ _CONSTANT = "Growth by tokens leaves the width, and so the cost of attention, as
 _NO_CONTROL = "The paper has no such control. It credits the gains of each stage to the new tokens."
 _SIZES = ("first", "second", "third", "final")
 _TENTH, _FIFTH = 0.1, 0.2  # of the full budget: the paper's 30B and 60B tokens, of 300B
-_BASE = Course("tokenformer", "first tokenformer", size=0)
-_USUAL_BASE = Course("tokenformer", "tokenformer", size=0, starved=False)
+_BASE = StagedArm("tokenformer", "first tokenformer", size=0)
+_USUAL_BASE = StagedArm("tokenformer", "tokenformer", size=0, starved=False)
 
 
-def _grown(size: int, share: float, name: str = "grown tokenformer") -> Course:
+def _grown(size: int, share: float, name: str = "grown tokenformer") -> StagedArm:
     """Grown through every size up to this one."""
     after = _BASE if size == 1 else _grown(size - 1, share)
-    return Course("tokenformer", name, size, share, after)
+    return StagedArm("tokenformer", name, size, share, after)
 
 
-_scratch = partial(Course, "pre-ln", "pre-ln from scratch")
-_trained_on = partial(Course, "tokenformer", "trained on", size=0, after=_BASE)
+_scratch = partial(StagedArm, "pre-ln", "pre-ln from scratch")
+_trained_on = partial(StagedArm, "tokenformer", "trained on", size=0, after=_BASE)
 
 CLAIMS: tuple[Trained | Measured, ...] = (
     Trained(
@@ -211,8 +211,8 @@ CLAIMS: tuple[Trained | Measured, ...] = (
         claim="Growth by tokens beats growth by width",
         reports="Grown to 757M parameters, Tokenformer has a perplexity of 11.5, and a Transformer "
         "12.1 by Net2Net or 12.0 by HyperCloning. They start from 16.1 and 16.4 (table 8).",
-        arm=Course("tokenformer", "more tokens", 3, _FIFTH, after=_USUAL_BASE),
-        baseline=Course("pre-ln", "more width", 3, _FIFTH, after=_scratch(0)),
+        arm=StagedArm("tokenformer", "more tokens", 3, _FIFTH, after=_USUAL_BASE),
+        baseline=StagedArm("pre-ln", "more width", 3, _FIFTH, after=_scratch(0)),
         relation="beats",
     ),
 )

@@ -8,9 +8,9 @@ from typing import Any
 
 from xfkit.defaults import LOSS_MARGIN
 from xfkit.errors import check_choice
-from xfkit.evidence.experiments.search import Standing, best_of
+from xfkit.evidence.experiments.search import ArmRuns, best_of
 from xfkit.evidence.experiments.text import aligned, signed
-from xfkit.evidence.experiments.trials import ANSWERED, Record
+from xfkit.evidence.experiments.trials import Record
 from xfkit.evidence.experiments.verdicts import Verdict, overfitted, paired
 from xfkit.files import Folder, save_csv, save_file, versioned
 
@@ -22,20 +22,19 @@ SCORED = {"encoder": "masked", "encoder-decoder": "written"}  # which tokens, if
 class Comparison:
     """The first arm is the baseline."""
 
-    _alike = True  # False where arms differ on purpose in size, and so in their search
-
     def __init__(
         self,
-        standings: Sequence[Standing],
+        arms: Sequence[ArmRuns],
         data: str,
         equal: str,
         margin: float = LOSS_MARGIN,
         trivial_loss: float | None = None,
+        alike: bool = True,  # False where arms differ on purpose in size, and so in their search
     ) -> None:
         """With a `trivial_loss`, an arm that does not beat it on validation gets no verdict."""
-        self._trivial_loss = trivial_loss
-        self._arms = {standing.plan.name: standing for standing in standings}
-        self.names, self.baseline = list(self._arms), standings[0].plan.name
+        self._trivial_loss, self._alike = trivial_loss, alike
+        self._arms = {arm.plan.name: arm for arm in arms}
+        self.names, self.baseline = list(self._arms), arms[0].plan.name
         self.data, self.equal, self.margin = data, equal, margin
 
     def runs(self, name: str) -> list[Record]:
@@ -62,7 +61,7 @@ class Comparison:
         seeds, budget = len(self.runs(self.baseline)), self.equal.replace("flops", "FLOPs")
         counted = f"{seeds} seeds" if seeds > 1 else "1 seed"
         what, trial = "Test loss in nats per token", self._arms[self.baseline].plan.trial
-        if trial.fine_tuning or trial.data in ANSWERED:
+        if any(run.test_error is not None for run in self.runs(self.baseline)):
             what = "Test error"
         elif kind := SCORED.get(trial.settings.get("network", "decoder")):
             what = f"Test loss in nats per {kind} token"
@@ -148,7 +147,7 @@ class Comparison:
             "architecture": plan.trial.architecture,
             "width": plan.trial.settings["width"],
             "parameters": plan.parameters,
-            "steps": plan.trial.steps,
+            "steps": plan.trial.recipe.steps,
             "tokens": plan.trial.tokens,
             "flops": plan.trial.tokens * plan.flops_per_token,
             "seconds": round(statistics.fmean(run.seconds for run in runs), 2),
@@ -221,12 +220,6 @@ class Comparison:
                 yield "was tuned from one start, and another arm from two (see `init`)."
             if arm is not first and (flip := _flip(arm.search, first.search)):
                 yield flip
-
-
-class Survey(Comparison):
-    """The arms of several comparisons, side by side."""
-
-    _alike = False
 
 
 def _flip(ours: list[Record], theirs: list[Record]) -> str | None:

@@ -1,28 +1,26 @@
 """From arms, and what is to be held equal between them, to a plan for each arm."""
 
 import inspect
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from xfkit.data.corpus import CORPORA, Corpus
+from xfkit.data.corpus import Corpus
 from xfkit.defaults import SCORED_TOKENS
 from xfkit.errors import InputError, check_choice, check_count, check_number
 from xfkit.evidence.experiments.arms import Arm
-from xfkit.evidence.experiments.rehearsal import (
+from xfkit.evidence.experiments.guards import (
     checked_model,
     refuse_leaks,
     warn_if_seed_is_ignored,
 )
 from xfkit.evidence.experiments.search import FIRST_RUNGS, THREE_RUNGS, Plan
 from xfkit.evidence.experiments.trials import SEARCH_SEED, Factory, Trial, takes
-from xfkit.evidence.measures.costs import cost
-from xfkit.evidence.measures.counting import counted_flops
+from xfkit.evidence.measures.costs import cost, training_flops_of
 from xfkit.models.digests import digest
 from xfkit.models.parts import NETWORKS, count_parameters, resolve
 from xfkit.models.presets import PRESETS
-from xfkit.training.language import default_learning_rate
+from xfkit.training.recipe import Recipe, default_learning_rate
 from xfkit.training.seeding import all_seeded
 
 EQUAL = ("steps", "parameters", "flops", "time")
@@ -38,21 +36,22 @@ class Experiment:
     """The first arm is the baseline. It sets the budget, and the others are fitted to it."""
 
     arms: Sequence[Arm]
-    data: str  # as in a Trial
+    data: str  # as in a Trial, and so is the corpus
+    corpus: Corpus | None = None
     vocab_size: int
     sizes: dict[str, int]
     batch_size: int
-    steps: int
+    recipe: Recipe  # each arm's search sets its rate
     seeds: int
     equal: str = "steps"
     settings: dict[str, Any] = field(default_factory=dict)  # for each arm that understands them
-    learning_rate: float | None = None
+    learning_rate: float | None = None  # one for all, with no search
     scored_tokens: int = SCORED_TOKENS
     precision: str = "float32"
 
     def __post_init__(self) -> None:
         check_choice("budget", self.equal, EQUAL)
-        for name in ("batch_size", "steps", "scored_tokens"):
+        for name in ("batch_size", "scored_tokens"):
             check_count(name, getattr(self, name))
         check_count("seeds", self.seeds, most=MOST_SEEDS)
         check_number("learning_rate", 0 if self.learning_rate is None else self.learning_rate)
@@ -91,9 +90,9 @@ class Experiment:
                 prices = pace([plan.trial for plan in plans])
             if not all(prices):
                 raise InputError("An arm has no matrix products to count. Use equal='time'.")
-            steps = [max(1, round(self.steps * prices[0] / price)) for price in prices]
+            steps = [max(1, round(self.recipe.steps * prices[0] / price)) for price in prices]
             plans = [
-                replace(plan, trial=replace(plan.trial, steps=count))
+                replace(plan, trial=plan.trial.with_recipe(steps=count))
                 for plan, count in zip(plans, steps, strict=True)
             ]
         return _told_apart(plans, self.arms)
@@ -118,19 +117,19 @@ class Experiment:
             version = arm.version or digest(arm.factory, settings)
         else:
             version = " ".join(resolve(arm.architecture, settings)[1].own.values())
+        centre = default_learning_rate(settings["width"]) if rate is None else float(rate)
         trial = Trial(
             architecture=arm.architecture,
             settings=settings,
             init=next(iter(starts)),
             data=self.data,
             batch_size=self.batch_size,
-            steps=self.steps,
-            learning_rate=default_learning_rate(settings["width"]) if rate is None else float(rate),
-            seed=SEARCH_SEED,
+            recipe=replace(self.recipe, learning_rate=centre, seed=SEARCH_SEED),
             scored_tokens=self.scored_tokens,
             precision=self.precision,
             version=version or None,
             factory=arm.factory,
+            corpus=self.corpus,
         )
         if arm.factory:
             _check_arguments(arm.factory, trial)
@@ -147,11 +146,6 @@ class Experiment:
             parameters=parameters,
             flops_per_token=flops,
         )
-
-
-def data_name(data: str | os.PathLike[str] | Corpus, corpus: Corpus) -> str:
-    """Bundled text goes by its name, so that recorded runs are found without tokenising it."""
-    return corpus.name if isinstance(data, str) and corpus.name in CORPORA else corpus.fingerprint
 
 
 def network_of(settings: dict[str, Any]) -> str:
@@ -187,7 +181,7 @@ def _counts(trial: Trial) -> tuple[int, int]:
         return counted.parameters, counted.training_flops
     model = checked_model(trial)
     with all_seeded(0):
-        flops = counted_flops(model, trial.settings["context"], trial.texts, backward=True)
+        flops = training_flops_of(model, trial.settings["context"], trial.texts)
     return count_parameters(model), flops
 
 

@@ -13,9 +13,7 @@ from xfkit.evidence.experiments.trials import Record, Trial
 
 
 @dataclass(frozen=True)
-class Flight:
-    """A run in progress."""
-
+class RunInProgress:
     trial: Trial
     reservation: contextlib.ExitStack
     started: float
@@ -31,20 +29,20 @@ class Meter:
         form = "{desc} |{bar:20}| {elapsed}"
         self.bar = tqdm(total=1, bar_format=form, leave=False, disable=not (shown and live))
 
-    def count(self, flight: Flight, record: Record) -> None:
+    def count(self, run: RunInProgress, record: Record) -> None:
         self.done += 1
         if self.done > self.workers:  # each worker's first run includes its own start
-            self.took += time.monotonic() - flight.started
-            self.expected += flight.expected
+            self.took += time.monotonic() - run.started
+            self.expected += run.expected
         loss = "diverged" if record.diverged else f"validation loss {record.val_loss:.3f}"
         name = record.architecture + (f" from {record.init}" if record.init else "")
         self.news.append(f"{name}, rate {record.learning_rate:g}, seed {record.seed}: {loss}")
 
-    def show(self, left: Sequence[tuple[int, float]], flights: Sequence[Flight]) -> None:
+    def show(self, left: Sequence[tuple[int, float]], running: Sequence[RunInProgress]) -> None:
         """`left` has each arm's runs to go and their expected seconds, which the clock corrects."""
         slowness = self.took / self.expected if self.expected else 1
         work = slowness * sum(runs * seconds for runs, seconds in left)
-        work -= sum(min(time.monotonic() - f.started, slowness * f.expected) for f in flights)
+        work -= sum(min(time.monotonic() - f.started, slowness * f.expected) for f in running)
         total = self.done + sum(runs for runs, _ in left)
         text = f"{self.done} of about {total} runs, {duration(work / self.workers)} left"
         if self.logs and self.news:

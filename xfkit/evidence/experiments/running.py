@@ -14,99 +14,59 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from xfkit.data.corpus import Corpus, cache_folder
+from xfkit.data.cache import cache_folder
 from xfkit.data.labelled import Answered
 from xfkit.data.tasks import Batch, SpanCorruption, Task
 from xfkit.errors import InputError, TrainingWarning
-from xfkit.evidence.experiments.rehearsal import fingerprint
+from xfkit.evidence.experiments.signatures import Signature
 from xfkit.evidence.experiments.trials import CURVE_SHARE, SEARCH_SEED, Record, Trial
-from xfkit.files import write_files
+from xfkit.files import lock, write_files
 from xfkit.models.networks import Network
 from xfkit.models.parts import count_parameters
 from xfkit.training import checkpoint
 from xfkit.training.classifying import accuracy
-from xfkit.training.device import hardware_name
-from xfkit.training.loop import evaluate, mean_score, train
+from xfkit.training.device import Machine, hardware_name
+from xfkit.training.loop import History, evaluate, fit, mean_score
 from xfkit.training.seeding import all_seeded
-
-_CODES: dict[str, str] = {}  # only xfkit's own models keep weights, and their code stays put
 
 
 @dataclass(frozen=True)
-class Runner:
-    corpus: Corpus | None
+class Worker:
     device: torch.device
     threads: int | None = None
     stop: threading.Event | None = None  # once it is set, the run ends as if interrupted
 
-    def run(self, trial: Trial) -> Record:
-        if not trial.keeps_weights:
-            return self._make(trial)
-        with self._holding(trial) as folder:
-            return self._make(trial, folder)
-
-    def _make(self, trial: Trial, keep_in: Path | None = None) -> Record:
-        if not trial.earlier:
-            model = trial.model()
-        elif isinstance(before := self._trained(trial.earlier[-1]), Record):
-            return replace(before, init=trial.init, learning_rate=trial.learning_rate)
-        else:
-            model = trial.continued(before)
-        record = self._train(trial, model)
-        if keep_in and isinstance(model, Network) and not record.diverged:
-            write_files(keep_in, checkpoint.model_files(model))
-        return record
-
-    def _trained(self, trial: Trial) -> Network | Record:
-        """A run's last weights, made now if the cache lacks them. If it diverged, its record."""
-        with self._holding(trial) as folder:
-            with contextlib.suppress(InputError):
-                return checkpoint.load(folder)
-            record = self._make(trial, folder)
-            return record if record.diverged else checkpoint.load(folder)
-
-    @contextlib.contextmanager
-    def _holding(self, trial: Trial) -> Iterator[Path]:
-        """Of several workers that need the same weights, one makes them and the rest wait."""
-        from filelock import FileLock  # here, so that `import xfkit` stays light
-
-        folder = weights_folder(trial, self.corpus)
-        with FileLock(f"{folder}.lock"):
-            yield folder
+    def run(self, trial: Trial, code: Signature) -> Record:
+        """An earlier run's weights come from the cache, or are made now."""
+        model: nn.Module | None = None
+        for stage, folder in weights_folders(trial, code):
+            # Of several workers that need the same weights, one makes them and the rest wait.
+            held = stage.keeps_weights and lock(folder.with_suffix(".lock"), wait=True)
+            with held or contextlib.nullcontext():
+                if stage is not trial:
+                    with contextlib.suppress(InputError):
+                        model = checkpoint.load(folder)
+                        continue
+                new = stage.continued(model) if isinstance(model, Network) else stage.model()
+                record, model = self._train(stage, new), new.cpu()
+                if record.diverged:
+                    break
+                if stage.keeps_weights and isinstance(model, Network):
+                    write_files(folder, checkpoint.model_files(model))
+        return replace(record, init=trial.init, learning_rate=trial.recipe.learning_rate)
 
     def _train(self, trial: Trial, model: nn.Module) -> Record:
-        how: dict[str, Any] = {"precision": trial.precision, "threads": self.threads}
-        plain, gpus = trial.task(self.corpus), [self.device] if self.device.type == "cuda" else []
+        plain, gpus = trial.task(), [self.device] if self.device.type == "cuda" else []
         task = _Stoppable(plain, self.stop or threading.Event())
-        losses, errors = {}, {}
-        with torch.random.fork_rng(devices=gpus), all_seeded(trial.seed), warnings.catch_warnings():
+        recipe = replace(trial.recipe, skip=trial.steps_before)
+        machine = Machine(precision=trial.precision, threads=self.threads, progress=False)
+        with torch.random.fork_rng(gpus), all_seeded(recipe.seed), warnings.catch_warnings():
             warnings.simplefilter("ignore", TrainingWarning)  # the record says if it diverged
             if gpus:  # for dropout and the like
-                torch.cuda.manual_seed(trial.seed)
-            history = train(
-                model.to(self.device),
-                task,
-                steps=trial.steps,
-                learning_rate=trial.learning_rate,
-                seed=trial.seed,
-                skip=trial.steps_before,
-                curve_tokens=max(1, trial.scored_tokens // CURVE_SHARE),
-                progress=False,
-                **how,
-            )
-            splits = ["validation"] if trial.seed == SEARCH_SEED else ["validation", "test"]
-            for split in [] if history.diverged else splits:
-                losses[split] = evaluate(model, task, split, tokens=trial.scored_tokens, **how)
-                if isinstance(plain, Answered):
-                    errors[split] = round(1 - accuracy(model, plain, split, **how), 5)
-            if losses and isinstance(plain, SpanCorruption):
-                batches = task.held_out("validation", trial.scored_tokens)
-                swapped = ((source.roll(1, dims=0), target) for source, target in batches)
-                losses["blind"] = mean_score(model, task, swapped, partial(task.loss, model), **how)
-        losses["train"] = history.recent_train_loss
-        if history.diverged or not all(map(math.isfinite, losses.values())):
-            losses, errors = {}, {}
-        losses = {split: round(loss, 5) for split, loss in losses.items()}
+                torch.cuda.manual_seed(recipe.seed)
+            curve_tokens = max(1, trial.scored_tokens // CURVE_SHARE)
+            history = fit(model.to(self.device), task, recipe, machine, curve_tokens=curve_tokens)
+            scores = self._scores(trial, model, task, history)
         points = zip(history.val_steps, history.val_loss, strict=True)
         curve = [(step, loss) for step, loss in points if loss < math.inf]
         if isinstance(plain, Answered):
@@ -116,17 +76,12 @@ class Runner:
         return Record(
             architecture=trial.architecture,
             init=trial.init,
-            learning_rate=trial.learning_rate,
-            seed=trial.seed,
+            learning_rate=recipe.learning_rate,
+            seed=recipe.seed,
             parameters=count_parameters(model),
             steps=history.steps,
-            epochs=round(plain.batch_size * (trial.steps_before + history.steps) / epoch, 5),
-            train_loss=losses.get("train"),
-            val_loss=losses.get("validation"),
-            test_loss=losses.get("test"),
-            val_error=errors.get("validation"),
-            test_error=errors.get("test"),
-            blind_loss=losses.get("blind"),
+            epochs=round(plain.batch_size * (recipe.skip + history.steps) / epoch, 5),
+            **dict.fromkeys(("train_loss", "val_loss", "test_loss")) | scores,
             curve_steps=[step for step, _ in curve],
             curve_loss=[round(loss, 5) for _, loss in curve],
             seconds=round(history.seconds, 2),
@@ -135,12 +90,40 @@ class Runner:
             torch_version=str(torch.__version__),
         )
 
+    def _scores(
+        self, trial: Trial, model: nn.Module, task: "_Stoppable", history: History
+    ) -> dict[str, float]:
+        """By their names in a record, and none if it diverged. The search never sees the test."""
+        if history.diverged:
+            return {}
+        how: dict[str, Any] = {"precision": trial.precision, "threads": self.threads}
+        scores, tokens = {"train_loss": history.recent_train_loss}, trial.scored_tokens
+        for name, split in (("val", "validation"), ("test", "test")):
+            if split == "validation" or trial.recipe.seed != SEARCH_SEED:
+                scores[f"{name}_loss"] = evaluate(model, task, split, tokens=tokens, **how)
+                if isinstance(task.task, Answered):
+                    scores[f"{name}_error"] = 1 - accuracy(model, task.task, split, **how)
+        if isinstance(task.task, SpanCorruption):
+            swapped = ((x.roll(1, dims=0), y) for x, y in task.held_out("validation", tokens))
+            scores["blind_loss"] = mean_score(
+                model, task, swapped, partial(task.loss, model), **how
+            )
+        finite = all(map(math.isfinite, scores.values()))
+        return {name: round(score, 5) for name, score in scores.items() if finite}
 
-def weights_folder(trial: Trial, corpus: Corpus | None) -> Path:
-    """Where a run's last weights wait. Changed code gives another fingerprint, and another name."""
-    if (key := replace(trial, learning_rate=0, seed=0, steps=1).key) not in _CODES:
-        _CODES[key] = hashlib.sha256(repr(fingerprint(trial, corpus)).encode()).hexdigest()[:8]
-    return cache_folder() / f"weights-{trial.key}-{_CODES[key]}"
+
+def weights_folders(trial: Trial, code: Signature) -> list[tuple[Trial, Path]]:
+    """Each run that leads to the trial, and then the trial, with where its last weights wait.
+
+    Changed code gives that stage another part of the fingerprint, and so another folder.
+    """
+    stages = [*trial.earlier, trial]
+    each = len(code.fingerprint) // len(stages)
+    marks = (repr(code.fingerprint[: n * each]).encode() for n in range(1, len(stages) + 1))
+    return [
+        (stage, cache_folder() / f"weights-{stage.key}-{hashlib.sha256(mark).hexdigest()[:8]}")
+        for stage, mark in zip(stages, marks, strict=True)
+    ]
 
 
 @dataclass(frozen=True)

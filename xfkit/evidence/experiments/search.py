@@ -13,7 +13,7 @@ from xfkit.evidence.experiments.trials import SEARCH_SEED, Record, Trial
 THREE_RUNGS = (-1, 0, 1)
 FIRST_RUNGS = {"scaled": THREE_RUNGS, "gpt2": (-2, *THREE_RUNGS)}
 MOST_RUNGS = 4
-Setting = tuple[str | None, float]  # a start, and a rung
+Candidate = tuple[str | None, float]  # a start, and a rung
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,10 +29,10 @@ class Plan:
     tuned_before: bool = False  # its one rate won an earlier search
     earlier_flops: int = 0  # of the runs that it carries on
 
-    def at(self, setting: Setting) -> Trial:
-        init, rung = setting
-        rate = float(f"{self.trial.learning_rate * 2**rung:.2g}")
-        return replace(self.trial, init=init, learning_rate=rate, seed=SEARCH_SEED)
+    def at(self, candidate: Candidate) -> Trial:
+        init, rung = candidate
+        rate = float(f"{self.trial.recipe.learning_rate * 2**rung:.2g}")
+        return replace(self.trial, init=init).with_recipe(learning_rate=rate, seed=SEARCH_SEED)
 
     @property
     def usual_search(self) -> int:
@@ -41,7 +41,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Standing:
+class ArmRuns:
     """How far an arm has got."""
 
     plan: Plan
@@ -52,27 +52,27 @@ class Standing:
     @property
     def runs_left(self) -> dict[int, int]:
         """For each seed. The search's seed has an estimate, since it can still be extended."""
-        if not self.missing or self.missing[0].seed != SEARCH_SEED:
-            return {trial.seed: 1 for trial in self.missing}
+        if not self.missing or self.missing[0].recipe.seed != SEARCH_SEED:
+            return {trial.recipe.seed: 1 for trial in self.missing}
         searching = max(len(self.missing), self.plan.usual_search - len(self.search))
         return {SEARCH_SEED: searching} | dict.fromkeys(self.plan.seeds, 1)
 
 
-def advance(plan: Plan, find: Callable[[Trial], Record | None]) -> Standing:
-    tried: dict[Setting, Record] = {}
+def advance(plan: Plan, find: Callable[[Trial], Record | None]) -> ArmRuns:
+    tried: dict[Candidate, Record] = {}
     missing: list[Trial] = []
     while not missing and (wanted := _wanted(plan, tried)):
-        for setting in wanted:
-            if record := find(plan.at(setting)):
-                tried[setting] = record
+        for candidate in wanted:
+            if record := find(plan.at(candidate)):
+                tried[candidate] = record
             else:
-                missing.append(plan.at(setting))
-    search = [tried[setting] for setting in sorted(tried, key=lambda s: (s[0] or "", s[1]))]
+                missing.append(plan.at(candidate))
+    search = [tried[candidate] for candidate in sorted(tried, key=lambda s: (s[0] or "", s[1]))]
     if missing:
-        return Standing(plan, search, [], missing)
+        return ArmRuns(plan, search, [], missing)
     winner = plan.at(_best(tried, tried)) if tried else plan.trial
-    found = [(trial, find(trial)) for trial in (replace(winner, seed=s) for s in plan.seeds)]
-    return Standing(plan, search, [r for _, r in found if r], [t for t, r in found if not r])
+    found = [(trial, find(trial)) for trial in (winner.with_recipe(seed=s) for s in plan.seeds)]
+    return ArmRuns(plan, search, [r for _, r in found if r], [t for t, r in found if not r])
 
 
 def best_of(runs: Iterable[Record]) -> Record:
@@ -84,11 +84,11 @@ def _rank(run: Record) -> tuple[float, float, str]:
     return math.inf if run.val_score is None else run.val_score, run.learning_rate, run.init or ""
 
 
-def _best(settings: Iterable[Setting], tried: dict[Setting, Record]) -> Setting:
-    return min(settings, key=lambda setting: _rank(tried[setting]))
+def _best(candidates: Iterable[Candidate], tried: dict[Candidate, Record]) -> Candidate:
+    return min(candidates, key=lambda candidate: _rank(tried[candidate]))
 
 
-def _wanted(plan: Plan, tried: dict[Setting, Record]) -> list[Setting]:
+def _wanted(plan: Plan, tried: dict[Candidate, Record]) -> list[Candidate]:
     """The first rungs; then each start's best needs both neighbours; last, one half rung."""
     if not tried:
         return [(init, rung) for init, rungs in plan.starts.items() for rung in rungs]
@@ -102,6 +102,6 @@ def _wanted(plan: Plan, tried: dict[Setting, Record]) -> list[Setting]:
     return [(init, (rung + neighbour) / 2)]
 
 
-def _beside(setting: Setting) -> list[Setting]:
-    init, rung = setting
+def _beside(candidate: Candidate) -> list[Candidate]:
+    init, rung = candidate
     return [(init, other) for other in (rung - 1, rung + 1) if abs(other) <= MOST_RUNGS]

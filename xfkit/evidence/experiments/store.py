@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import hashlib
 import json
-import math
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -12,26 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from xfkit.errors import InputError
+from xfkit.evidence.experiments.signatures import Fingerprint, Signature, agree
 from xfkit.evidence.experiments.trials import Record, Trial
-from xfkit.files import cannot_write, read_versioned, versioned, write_files
-from xfkit.models.behaviour import alike
+from xfkit.files import lock, read_json, versioned, write_files
 
 FORMAT_VERSION = 1
-TOLERANCE = 1e-4  # between fingerprints of the same code on different processors
 LOCKS = ".locks"
-Fingerprints = Sequence[Sequence[float]]
-
-
-@dataclasses.dataclass(frozen=True)
-class Signature:
-    """What tells whether a run's code is still the same."""
-
-    fingerprint: list[float]
-    behaviour: list[float] | None = None  # of a reader's own code
-
-    def fits(self, fingerprint: Sequence[float | None], behaviour: list[float] | None) -> bool:
-        probed = behaviour is None or alike(behaviour, self.behaviour)
-        return probed and agree(fingerprint, self.fingerprint)
+CURE = "Delete it, and the sweep will make it again."
 
 
 class Store:
@@ -42,32 +28,28 @@ class Store:
     def find(self, trial: Trial, code: Signature | None = None) -> Record | None:
         """With a signature, only a run of the same code, in the same precision, will do."""
         for path in self._filed([trial], lambda keys: f"-{keys[0]}-"):
-            with _reading(path, "trial") as content:
+            with _reading(path) as content:
                 record = Record(**content["record"])
-                if code is None or (
-                    record.precision == trial.precision
-                    and code.fits(content["fingerprint"], content.get("behaviour"))
-                ):
+                stored = Signature(content["fingerprint"], content.get("behaviour"))
+                if code is None or (record.precision == trial.precision and code.fits(stored)):
                     self.used.add(path)
                     return record
         return None
 
     def keep(self, trial: Trial, code: Signature, record: Record) -> None:
         label = "-".join(re.findall(r"[a-z0-9]+", trial.architecture.lower()))[:40] or "own"
-        content = {
-            "trial": trial.description,
-            "fingerprint": _plain(code.fingerprint),
-            "behaviour": code.behaviour,
-            "record": dataclasses.asdict(record),
-        }
+        content = {"trial": trial.description, **vars(code), "record": dataclasses.asdict(record)}
         self._write("trial", f"{label}-{trial.key}-{_hash(vars(code))[:4]}", content)
 
     def find_pace(
-        self, trials: Sequence[Trial], machine: str | None = None, prints: Fingerprints = ()
+        self,
+        trials: Sequence[Trial],
+        machine: str | None = None,
+        prints: Sequence[Fingerprint] = (),
     ) -> list[float] | None:
         """The trials' seconds a step, as timed together: by this machine and code, if given."""
         for path in self._filed(trials, lambda keys: f"pace-{_hash(keys)}-"):
-            with _reading(path, "pace") as content:
+            with _reading(path) as content:
                 same_code = all(map(agree, content["fingerprints"], prints))
                 if same_code and machine in (None, content["machine"]):
                     self.used.add(path)
@@ -75,19 +57,18 @@ class Store:
         return None
 
     def keep_pace(
-        self, trials: Sequence[Trial], machine: str, prints: Fingerprints, seconds: list[float]
+        self, trials: Sequence[Trial], machine: str, prints: list[Fingerprint], seconds: list[float]
     ) -> None:
         """Timed again, the arms would get other numbers of steps, and no run would be reused."""
         name = f"pace-{_hash([t.key for t in trials])}-{_hash([machine, prints])[:4]}"
-        if held := self._lock(name):
+        if held := self.reserve(name):
             content = {"arms": [t.architecture for t in trials], "machine": machine}
-            timing = {"fingerprints": list(map(_plain, prints)), "seconds": seconds}
             with held:
-                self._write("pace", name, content | timing)
+                self._write("pace", name, content | {"fingerprints": prints, "seconds": seconds})
 
     def find_measurement(self, name: str) -> dict[str, Any] | None:
         for path in self._named(f"measurement-{name}.json"):
-            with _reading(path, "measurement") as content:
+            with _reading(path) as content:
                 self.used.add(path)
                 return content["measurement"]
         return None
@@ -95,9 +76,9 @@ class Store:
     def keep_measurement(self, name: str, measurement: dict[str, Any]) -> None:
         self._write("measurement", f"measurement-{name}", {"measurement": measurement})
 
-    def reserve(self, trial: Trial) -> contextlib.ExitStack | None:
-        """The right to make this run, until it is closed; None while another sweep has it."""
-        return self._lock(trial.key)
+    def reserve(self, key: str) -> contextlib.ExitStack | None:
+        """The right to make this file, until it is closed; None while another sweep has it."""
+        return lock(self.folder / LOCKS / key)
 
     def _filed(self, trials: Sequence[Trial], mark: Callable[[list[str]], str]) -> Iterator[Path]:
         """Format 1 also allows the precision "auto" in a name. The content says what that was."""
@@ -109,33 +90,9 @@ class Store:
         names = [n for n in os.listdir(self.folder) if mark in n] if self.folder.is_dir() else []
         return [self.folder / n for n in sorted(names) if n.endswith(".json") and n[0] != "."]
 
-    def _lock(self, name: str) -> contextlib.ExitStack | None:
-        import filelock  # here, so that `import xfkit` stays light
-
-        held = contextlib.ExitStack()
-        try:
-            (self.folder / LOCKS).mkdir(parents=True, exist_ok=True)
-            held.enter_context(filelock.FileLock(self.folder / LOCKS / name, timeout=0))
-        except filelock.Timeout:
-            return None
-        except NotImplementedError:  # some mounted drives have no locks
-            pass
-        except OSError as error:
-            raise cannot_write(self.folder, error) from error
-        return held
-
     def _write(self, kind: str, name: str, content: dict[str, Any]) -> None:
         write_files(self.folder, {f"{name}.json": versioned(kind, FORMAT_VERSION, content)})
         self.used.add(self.folder / f"{name}.json")
-
-
-def agree(stored: Sequence[float | None], fresh: Sequence[float]) -> bool:
-    pairs = zip(_plain(stored), _plain(fresh), strict=True)
-    return all(a == b if a is None or b is None else abs(a - b) <= TOLERANCE for a, b in pairs)
-
-
-def _plain(losses: Sequence[float | None]) -> list[float | None]:
-    return [None if x is None or not math.isfinite(x) else round(x, 6) for x in losses]
 
 
 def _hash(value: object) -> str:
@@ -143,14 +100,13 @@ def _hash(value: object) -> str:
 
 
 @contextlib.contextmanager
-def _reading(path: Path, kind: str) -> Iterator[dict[str, Any]]:
-    cure = "Delete it, and the sweep will make it again."
+def _reading(path: Path) -> Iterator[dict[str, Any]]:
+    content = read_json(path, CURE)
     try:
-        content = json.loads(path.read_bytes())
-        newer = content["format"] == f"xfkit-{kind}" and content["format_version"] > FORMAT_VERSION
-        if not newer:
-            yield read_versioned(path, kind, FORMAT_VERSION)
-    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(f"The stored run {path} is damaged. {cure}") from error
-    if newer:
-        raise InputError(f"{path} was written by a newer xfkit. Update xfkit to read it.")
+        if content["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer xfkit. Update xfkit to read it.")
+        yield content
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"The stored run {path} is damaged. {CURE}") from error

@@ -1,28 +1,32 @@
-"""Make the runs that some plans still lack, side by side, and keep each as it finishes."""
+"""The one way to make many runs: what some plans still lack, side by side, each kept at once."""
 
 import contextlib
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
 
 from xfkit.compute.memory import check_fits
-from xfkit.data.corpus import Corpus
 from xfkit.errors import MOST_AT_ONCE, check_count
-from xfkit.evidence.experiments import rehearsal, workers
-from xfkit.evidence.experiments.progress import Flight, Meter
-from xfkit.evidence.experiments.running import weights_folder
-from xfkit.evidence.experiments.search import Plan, Standing, advance
-from xfkit.evidence.experiments.store import Signature, Store
+from xfkit.evidence.experiments import workers
+from xfkit.evidence.experiments.progress import Meter, RunInProgress
+from xfkit.evidence.experiments.running import weights_folders
+from xfkit.evidence.experiments.search import ArmRuns, Plan, advance
+from xfkit.evidence.experiments.signatures import Signature, signature
+from xfkit.evidence.experiments.store import Store
 from xfkit.evidence.experiments.text import duration
 from xfkit.evidence.experiments.trials import CURVE_SHARE, Record, Trial
-from xfkit.training.device import hardware_name
+from xfkit.evidence.measures.speed import interleaved, saved_bytes
+from xfkit.models.parts import count_parameters
+from xfkit.training.device import hardware_name, using_threads
 from xfkit.training.language import check_training_fits
-from xfkit.training.loop import CURVE_POINTS
+from xfkit.training.loop import CURVE_POINTS, step_flops
+from xfkit.training.seeding import all_seeded
+from xfkit.training.step import Stepper
 
 WORTH_PROCESSES = 15  # seconds of work: less is done before they would have started
 PACE_ROUNDS = 30
@@ -30,24 +34,16 @@ TICK = 1.0  # seconds between looks at the clock, and at runs that another sweep
 
 
 class Sweep:
-    """`corpora` has the text for each `data` that the trials name."""
-
-    def __init__(
-        self,
-        store: Store,
-        corpora: Mapping[str, Corpus | None],
-        device: torch.device,
-        workers: int | None = None,
-    ) -> None:
+    def __init__(self, store: Store, device: torch.device, workers: int | None = None) -> None:
         check_count("workers", 1 if workers is None else workers, most=MOST_AT_ONCE)
-        self.store, self.corpora, self.device, self.workers = store, corpora, device, workers
+        self.store, self.device, self.workers = store, device, workers
         self.plans: list[Plan] = []
         self.records: dict[str, Record] = {}
         self.signatures: dict[str, Signature] = {}
         self.run_seconds: dict[str, float] = {}  # by the key of a plan's trial
         self.run_bytes = 0
         self.earlier_runs: set[Path] = set()  # whose time has been counted
-        self.flights: dict[Future[Record], Flight] = {}
+        self.running: dict[Future[Record], RunInProgress] = {}
 
     def pace(
         self, trials: Sequence[Trial], any_machine: bool = False, keep: bool = True
@@ -58,8 +54,7 @@ class Sweep:
         prints = [self._signature(trial).fingerprint for trial in trials]
         if seconds := self.store.find_pace(trials, None if any_machine else machine, prints):
             return seconds
-        corpus = self.corpora[trials[0].data]
-        seconds, _ = rehearsal.step_costs(trials, corpus, self.device, PACE_ROUNDS)
+        seconds, _ = _step_costs(trials, self.device, PACE_ROUNDS)
         if keep:
             self.store.keep_pace(trials, machine, prints, seconds)
         return seconds
@@ -68,18 +63,18 @@ class Sweep:
         """Find what is stored already, and time a few steps of what is not."""
         self._check_fit([plan.trial for plan in plans])
         for plan in plans:
-            trial, corpus = plan.trial, self.corpora[plan.trial.data]
+            trial = plan.trial
             self.plans.append(plan)
             # This takes every start's fingerprint: now, while no run is using torch's generator.
-            if self.standing(plan).missing and trial.key not in self.run_seconds:
-                (step,), (needed,) = rehearsal.step_costs([trial], corpus, self.device, rounds=3)
+            if self.runs_of(plan).missing and trial.key not in self.run_seconds:
+                (step,), (needed,) = _step_costs([trial], self.device)
                 check_fits(f"Training {plan.name}", needed / 2, self.device, "Use a smaller batch.")
-                self.run_seconds[trial.key] = step * _length_in_steps(trial, corpus)
-                for before in trial.earlier:
-                    self.run_seconds[trial.key] += self._earlier_seconds(plan, before)
+                self.run_seconds[trial.key] = step * _length_in_steps(trial)
+                for stage in range(len(trial.earlier)):
+                    self.run_seconds[trial.key] += self._earlier_seconds(plan, stage)
                 self.run_bytes = max(self.run_bytes, needed)
 
-    def standing(self, plan: Plan) -> Standing:
+    def runs_of(self, plan: Plan) -> ArmRuns:
         return advance(plan, self._find)
 
     def estimate(self) -> dict[str, float]:
@@ -113,66 +108,69 @@ class Sweep:
         try:
             with pool as start, contextlib.closing(Meter(at_once, progress)) as meter:
                 while left := self._left():
-                    self._launch([standing for standing, _ in left], start, at_once)
+                    self._launch([arm for arm, _ in left], start, at_once)
                     times = [(count, self.run_seconds[s.plan.trial.key]) for s, count in left]
-                    meter.show(times, list(self.flights.values()))
+                    meter.show(times, list(self.running.values()))
                     self._collect(meter)
         except KeyboardInterrupt:
             if progress:
                 print(f"Stopped. Stored runs wait in {self.store.folder}.", file=sys.stderr)
             raise
         finally:
-            while self.flights:
-                self.flights.popitem()[1].reservation.close()
+            while self.running:
+                self.running.popitem()[1].reservation.close()
 
-    def _earlier_seconds(self, plan: Plan, before: Trial) -> float:
+    def _earlier_seconds(self, plan: Plan, stage: int) -> float:
         """A run's share of an earlier one, made once for each seed that lacks its weights."""
-        corpus, left = self.corpora[plan.trial.data], self.standing(plan).runs_left
-        folders = {weights_folder(replace(before, seed=seed), corpus) for seed in left}
+        left, code = self.runs_of(plan).runs_left, self._signature(plan.trial)
+        chains = (weights_folders(plan.trial.with_recipe(seed=seed), code) for seed in left)
+        folders = {chain[stage][1] for chain in chains}
         lacking = sum(not folder.exists() for folder in folders - self.earlier_runs)
         self.earlier_runs |= folders
-        (step,), _ = rehearsal.step_costs([before], corpus, self.device, rounds=3)
-        return step * _length_in_steps(before, corpus) * lacking / sum(left.values())
+        (step,), _ = _step_costs([before := plan.trial.earlier[stage]], self.device)
+        return step * _length_in_steps(before) * lacking / sum(left.values())
 
-    def _left(self) -> list[tuple[Standing, int]]:
+    def _left(self) -> list[tuple[ArmRuns, int]]:
         """The unfinished arms, each with about how many runs it lacks. Shared runs count once."""
         left = []
         counted: set[tuple[object, ...]] = set()
-        for standing in map(self.standing, self.plans):
-            if standing.missing:
+        for arm in map(self.runs_of, self.plans):
+            if arm.missing:
                 shares = {
-                    (standing.plan.trial.key, *standing.plan.starts, part): count
-                    for part, count in standing.runs_left.items()
+                    (arm.plan.trial.key, *arm.plan.starts, part): count
+                    for part, count in arm.runs_left.items()
                 }
-                left.append((standing, sum(n for part, n in shares.items() if part not in counted)))
+                left.append((arm, sum(n for part, n in shares.items() if part not in counted)))
                 counted.update(shares)
         return left
 
-    def _launch(self, unfinished: list[Standing], start: workers.Start, at_once: int) -> None:
+    def _launch(self, unfinished: list[ArmRuns], start: workers.Start, at_once: int) -> None:
         """Searches go first, since seeds wait for them, and seeds fill any gap."""
-        ready = [(trial, standing.plan) for standing in unfinished for trial in standing.missing]
-        for trial, plan in sorted(ready, key=lambda pair: pair[0].seed):
-            flying = [flight.trial.key for flight in self.flights.values()]
-            if len(flying) == at_once:
+        ready = [(trial, arm.plan) for arm in unfinished for trial in arm.missing]
+        for trial, plan in sorted(ready, key=lambda pair: pair[0].recipe.seed):
+            busy = [run.trial.key for run in self.running.values()]
+            if len(busy) == at_once:
                 return
-            if trial.key in flying or not (held := self.store.reserve(trial)):
+            if trial.key in busy or not (held := self.store.reserve(trial.key)):
                 continue
             with held:
                 if not self._find(trial):  # or another sweep finished it a moment ago
-                    future = start(trial, self.corpora[trial.data], self._signature(trial))
+                    future = start(trial, self._signature(trial))
                     expected = self.run_seconds[plan.trial.key]
-                    self.flights[future] = Flight(trial, held.pop_all(), time.monotonic(), expected)
+                    self.running[future] = RunInProgress(
+                        trial, held.pop_all(), time.monotonic(), expected
+                    )
 
     def _collect(self, meter: Meter) -> None:
-        if not self.flights:  # another sweep is making all that is left
+        if not self.running:  # another sweep is making all that is left
             time.sleep(TICK)
-        done = wait(self.flights, TICK, FIRST_COMPLETED).done
+        done = wait(self.running, TICK, FIRST_COMPLETED).done
         for future in sorted(done, key=lambda future: future.exception() is not None):
-            flight, record = self.flights[future], future.result()
-            self.store.keep(flight.trial, self._signature(flight.trial), record)
-            self.records[flight.trial.key] = record
-            self.flights.pop(future).reservation.close()
-            meter.count(flight, record)
+            run, record = self.running[future], future.result()
+            self.store.keep(run.trial, self._signature(run.trial), record)
+            self.records[run.trial.key] = record
+            self.running.pop(future).reservation.close()
+            meter.count(run, record)
 
     def _find(self, trial: Trial) -> Record | None:
         if trial.key not in self.records:
@@ -182,9 +180,9 @@ class Sweep:
         return self.records[trial.key]
 
     def _signature(self, trial: Trial) -> Signature:
-        key = replace(trial, learning_rate=0, seed=0, steps=1).key
+        key = trial.with_recipe(learning_rate=0, seed=0, steps=1).key
         if key not in self.signatures:
-            self.signatures[key] = rehearsal.signature(trial, self.corpora[trial.data])
+            self.signatures[key] = signature(trial)
         return self.signatures[key]
 
     def _check_fit(self, trials: Sequence[Trial]) -> None:
@@ -193,11 +191,28 @@ class Sweep:
                 check_training_fits(t.architecture, t.settings, t.batch_size, self.device)
 
 
-def _length_in_steps(trial: Trial, corpus: Corpus | None) -> float:
+def _length_in_steps(trial: Trial) -> float:
     """A run's training and scoring. A token is scored for a third of the work of training on it."""
-    task = trial.task(corpus)
+    task = trial.task()
     rows = sum(len(batch[0]) for batch in task.held_out("validation", trial.scored_tokens))
     held_out = rows * task.context
     scored = 2 * min(trial.scored_tokens, held_out)
     scored += (CURVE_POINTS + 1) * min(trial.scored_tokens // CURVE_SHARE, held_out)
-    return trial.steps * (1 + scored / 3 / trial.tokens)
+    return trial.recipe.steps * (1 + scored / 3 / trial.tokens)
+
+
+def _step_costs(
+    trials: Sequence[Trial], device: torch.device, rounds: int = 3
+) -> tuple[list[float], list[int]]:
+    """Each trial's seconds for a step, timed in turns, and about how many bytes it needs."""
+    steppers = [
+        Stepper(trial.model().to(device).train(), trial.task(), precision=trial.precision)
+        for trial in trials
+    ]
+    batch = steppers[0].task.batch(0, 1)
+    with all_seeded(0), using_threads(None, step_flops(steppers[0].model, batch)):
+        seconds = interleaved([partial(s.step, batch, 1e-4) for s in steppers], rounds, device)
+        # Weights, gradients and two moments; activations, and as much again for their gradients.
+        return seconds, [
+            16 * count_parameters(s.model) + 2 * saved_bytes(s, batch) for s in steppers
+        ]

@@ -11,24 +11,24 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from tqdm import tqdm
 
 from xfkit.compute.memory import available
-from xfkit.data.corpus import Corpus, open_corpus
+from xfkit.data.corpus import open_corpus
 from xfkit.errors import InputError
-from xfkit.evidence.experiments.rehearsal import signature
-from xfkit.evidence.experiments.running import Runner
-from xfkit.evidence.experiments.store import Signature
+from xfkit.evidence.experiments.running import Worker
+from xfkit.evidence.experiments.signatures import Signature, signature
 from xfkit.evidence.experiments.trials import Record, Trial
 from xfkit.models.parts import BUILT_IN, PARTS, own_parts
 from xfkit.models.registration import register
 
 PROCESS_BYTES = 2**29  # Python and torch, before any model
 CANNOT_TRAVEL = "{} cannot be sent to other processes ({}). Run it in this one, with workers=1."
-Start = Callable[[Trial, Corpus | None, Signature], Future[Record]]
+Start = Callable[[Trial, Signature], Future[Record]]
 
 
 def usable_workers(device: torch.device, run_bytes: int) -> int:
@@ -46,9 +46,7 @@ def in_this_process(device: torch.device) -> Iterator[Start]:
     stop = threading.Event()
     with ThreadPoolExecutor(1) as thread:
         try:
-            yield lambda trial, corpus, _: thread.submit(
-                Runner(corpus, device, stop=stop).run, trial
-            )
+            yield lambda trial, code: thread.submit(Worker(device, stop=stop).run, trial, code)
         finally:
             stop.set()
 
@@ -58,8 +56,8 @@ def in_processes(count: int, device: torch.device) -> Iterator[Start]:
     """loky starts fresh interpreters, as Windows must, and does not rerun the caller's script."""
     from joblib.externals import loky
 
-    def start(trial: Trial, corpus: Corpus | None, expected: Signature) -> Future[Record]:
-        folder = corpus.folder if corpus else None
+    def start(trial: Trial, expected: Signature) -> Future[Record]:
+        folder = trial.corpus.folder if trial.corpus else None
         return pool.submit(
             _unpack_and_run, trial.architecture, packed(trial), expected, folder, device
         )
@@ -95,7 +93,7 @@ def packed(trial: Trial) -> bytes:
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
-            return cloudpickle.dumps((trial, parts))
+            return cloudpickle.dumps((replace(trial, corpus=None), parts))  # a worker maps it
         except Exception as error:  # pickling raises whatever the object's own code does
             raise InputError(CANNOT_TRAVEL.format(trial.architecture, error)) from error
 
@@ -125,10 +123,10 @@ def _unpack_and_run(
         raise InputError(CANNOT_TRAVEL.format(name, error)) from error
     for part, (slot, maker) in parts.items():
         register(slot, part)(maker)
-    corpus = open_corpus(folder, trial.data) if folder else None
-    if not signature(trial, corpus).fits(expected.fingerprint, expected.behaviour):
+    trial = replace(trial, corpus=folder and open_corpus(folder, trial.data))
+    if not signature(trial).fits(expected):
         raise InputError(
             f"{name} is another model in a worker process than here. If you have edited a file "
             "that it imports, restart Python. If you have patched a library, use workers=1."
         )
-    return Runner(corpus, device, threads=1).run(trial)
+    return Worker(device, threads=1).run(trial, expected)

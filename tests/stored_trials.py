@@ -1,0 +1,16 @@
+"""A stored run's description, as the trial that would make it again."""
+
+from xfkit.evidence.catalogue import special_runs
+from xfkit.evidence.experiments.trials import STORED, Trial
+from xfkit.training.recipe import Recipe
+
+
+def trial_of(stored):
+    fields = {name: stored[name] for name in (*STORED, "version")}
+    fields["recipe"] = Recipe.from_description(stored)
+    if "fine_tuning" in stored:
+        return special_runs.FineTuningTrial(**fields, fine_tuning=stored["fine_tuning"])
+    if "after" in stored:
+        return special_runs.GrowthTrial(**fields, after=trial_of(stored["after"]))
+    labelled = stored["data"] in special_runs.ANSWERED
+    return (special_runs.LabelledTrial if labelled else Trial)(**fields)

@@ -1,0 +1,17 @@
+"""The papers' claims, as data. No verdict is written here: each is computed from runs."""
+
+from xfkit.evidence.catalogue import altup, combined, simplified, tokenformer
+from xfkit.evidence.catalogue.kinds import Counted, Derived, Measured, Trained
+
+PAPERS = {
+    "simplified": "Simplifying Transformer Blocks",
+    "tokenformer": "Tokenformer",
+    "altup": "AltUp",
+    "combined": "All three together",
+}
+CLAIMS: tuple[Trained | Derived | Measured | Counted, ...] = (
+    *simplified.CLAIMS,
+    *tokenformer.CLAIMS,
+    *altup.CLAIMS,
+    *combined.CLAIMS,
+)
