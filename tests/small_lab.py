@@ -6,9 +6,9 @@ import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from students import Student
 
-from xfkit.course.running import Runner
-from xfkit.course.sources import Lab, cell_id
-from xfkit.course.submissions import Submission
+from xfkit.course.running.autograder import Autograder
+from xfkit.course.running.submissions import Submission
+from xfkit.course.sources import Lab
 
 SETUP = """import math
 
@@ -84,11 +84,13 @@ def student_of(lab, double=DOUBLE, quadruple="def quadruple(x): return 4 * x", a
 
 
 def runner(**limits):
-    return Runner(**{"seconds": 10, "gigabytes": 1, "unconfined": sys.platform == "win32"} | limits)
+    return Autograder(
+        **{"seconds": 10, "gigabytes": 1, "unconfined": sys.platform == "win32"} | limits
+    )
 
 
 def faults_of(student, **limits):
     """By the name of the test."""
     submission = Submission(student.lab, bytes(student))
     faults = runner(**limits).faults(submission)
-    return {cell_id(student.lab.source.cells[place]): text for place, text in faults.items()}
+    return {student.lab.tests[place]: text for place, text in faults.items()}

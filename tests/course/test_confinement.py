@@ -13,8 +13,8 @@ from students import Student, lab
 
 import xfkit
 from xfkit import InputError
-from xfkit.course import sandbox
-from xfkit.course.running import Runner
+from xfkit.course.running import sandbox
+from xfkit.course.running.autograder import Autograder
 
 runs = pytest.mark.notebook
 confined = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no sandbox")
@@ -108,8 +108,8 @@ for file in files:
 def test_without_a_sandbox_that_works_nothing_is_run(monkeypatch, tool):
     monkeypatch.setattr(sandbox.shutil, "which", lambda name: tool)
     with pytest.raises(InputError, match=r"install bubblewrap.*--unconfined"):
-        Runner(30, 3)
-    assert Runner(30, 3, unconfined=True)
+        Autograder(30, 3)
+    assert Autograder(30, 3, unconfined=True)
 
 
 FORGE = """import os

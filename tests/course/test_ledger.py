@@ -1,12 +1,9 @@
 """Late work, decisions and changes to a lab lose no marks. A stand-in plays the runner."""
 
-import contextlib
 import copy
 import json
 import shutil
-import threading
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import typer
@@ -17,12 +14,16 @@ from typer.testing import CliRunner
 
 from xfkit import InputError, TrainingWarning, course
 from xfkit.course import commands, grading
-from xfkit.course.collecting import collect, digest
-from xfkit.course.gradebook import Book
-from xfkit.course.ledger import Ledger
-from xfkit.course.marked import marked_copy
-from xfkit.course.owners import owners
-from xfkit.course.submissions import Submission
+from xfkit.course.intake.clues import collect
+from xfkit.course.intake.ledger import Ledger
+from xfkit.course.intake.owners import owners
+from xfkit.course.marks import tables
+from xfkit.course.marks.gradebook import NbgraderCourse
+from xfkit.course.marks.marked import marked_copy
+from xfkit.course.running import sandbox
+from xfkit.course.running.autograder import Autograder
+from xfkit.course.running.submissions import Submission
+from xfkit.course.sources import digest
 
 LAB = lab(4)
 STORED = Path(__file__).parents[1] / "stored"
@@ -71,11 +72,11 @@ class Marks:
 @pytest.fixture
 def marks(tmp_path, monkeypatch):
     folder = Marks(tmp_path)
-    runner = SimpleNamespace(faults=folder.faults, stop=threading.Event())
-    monkeypatch.setattr(grading, "Runner", lambda *_, **__: contextlib.nullcontext(runner))
+    monkeypatch.setattr(Autograder, "faults", folder.faults)
+    monkeypatch.setattr(sandbox, "check", lambda: None)
     monkeypatch.setattr(grading, "as_completed", list)  # in the order of starting
     monkeypatch.setattr(api, "get_alembic_version", lambda: "0")  # these two are slow
-    monkeypatch.setattr(Book, "feedback", lambda self, key: "")
+    monkeypatch.setattr(tables, "write_feedback", lambda course, key: "")
     return folder
 
 
@@ -99,6 +100,58 @@ def test_late_work_and_an_interrupt_lose_no_marks(marks):
     assert marks.grade(seconds=60)["Ann"] == 12.5 and len(marks.runs) == 10
     by_itself = folder_of(marks.folder / "mail", first) / "a.ipynb"
     assert marks.grade(by_itself, seconds=60)["Ann"] == 9.5
+
+
+@pytest.mark.parametrize(
+    ("first", "late", "roster"),
+    [
+        ("Ann Lee/lab4.ipynb", "lab4.ipynb", "Ann Lee\nBo\n"),
+        ("alee/lab4.ipynb", "late/homework.ipynb", "Ann Lee\nBo\n"),
+        ("alee/lab4.ipynb", "bchen/lab4.ipynb", "Ann Lee\nBo\n"),
+        ("homework.ipynb", "homework.ipynb", None),
+    ],
+)
+def test_a_signature_alone_displaces_nothing_marked(marks, first, late, roster):
+    options = {"roster": marks.folder / "class.csv"} if roster else {}
+    (marks.folder / "class.csv").write_text(roster or "", encoding="utf-8")
+    marks.grade({first: work("Ann Lee", 2)}, **options)
+    marks.mark(key := marks.rows["Ann Lee"]["key"])
+    mail = folder_of(marks.folder / "mail", {late: work("Ann Lee", 1, "After pair work.")})
+    for _ in range(2):
+        assert marks.grade(mail if "/" in late else mail / late)["Ann Lee"] == 12.5
+    assert marks.rows["Ann Lee"]["key"] == key
+    assert any("--decide 2=STUDENT" in row["notes"] for row in marks.rows.values())
+    marks.grade(decide={2: "Bo"})
+    assert (marks.rows["Ann Lee"]["total"], marks.rows["Bo"]["code"]) == (12.5, 3)
+
+
+def test_a_total_is_marked_work_too_and_a_files_name_bears_out_its_signature(marks):
+    def code_only(exercises):
+        return Student(LAB, "Ann Lee").answer(*range(exercises))
+
+    marks.grade({"a.ipynb": code_only(2)})
+    assert marks.grade({"b.ipynb": code_only(1)}) == {"Ann Lee": 6, "b.ipynb": 3}
+    assert marks.grade({"lab4_ann.ipynb": code_only(3)}) == {"Ann Lee": 8, "b.ipynb": 3}
+
+
+def test_the_roster_is_remembered(marks):
+    (roster := marks.folder / "class.csv").write_text(
+        'Student,ID,Section\n"Lee, Zoë",40,A\n"Chen, Bo",41,A\n', encoding="cp1252"
+    )
+    marks.grade({"leezoe_40_901_lab4.ipynb": work("", 1)}, roster=roster, encoding="cp1252")
+    marks.mark(marks.rows["Lee, Zoë"]["key"])
+    assert marks.grade() == {"Chen, Bo": None, "Lee, Zoë": 9.5}
+    assert '"Lee, Zoë","40","A","9.5"' in (marks.out / "upload/lab4.csv").read_text("utf-8")
+    assert marks.grade(decide={1: 41}) == {"Chen, Bo": 9.5, "Lee, Zoë": None}
+
+
+def test_another_lab_of_the_same_name_changes_nothing(marks):
+    marks.grade({"Ann/lab4.ipynb": work("Ann", 1)})
+    marks.mark(key := marks.rows["Ann"]["key"])
+    other = folder_of(marks.folder / "other", {"lab4.ipynb": lab(3).path.read_bytes()})
+    with pytest.raises(InputError, match="the right source"):
+        marks.grade(source=other / "lab4.ipynb")
+    assert marks.in_formgrader() == {key} and marks.grade() == {"Ann": 9.5}
 
 
 def test_marks_stay_with_the_work_that_they_were_given_for(marks):
@@ -179,7 +232,8 @@ def test_a_folder_of_format_1_carries_on_with_its_keys_and_marks(marks):
     attempt = "Lab 4_jane_doe_attempt_2026-03-0{}-09-30-00_lab4.ipynb".format
     export = {attempt(1): work("", 1), "Bo/a.ipynb": work("Bo", 2), "Bo/b.ipynb": work("Bo", 1)}
     marks.out.mkdir()
-    book, students = Book(marks.out, LAB), {}
+    book, students = NbgraderCourse(marks.out, LAB), {}
+    book.enter_lab()
     for key, name, account, typed, paths in [
         ("doe-1", "doe", "Lab 4_jane_doe", "", [attempt(1)]),
         ("bo-2", "Bo", "", "Bo", ["Bo/b.ipynb", "Bo/a.ipynb"]),

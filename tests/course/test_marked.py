@@ -11,10 +11,11 @@ from small_lab import DOUBLE, QUADRUPLE, WRONG, runner, small_lab, student_of
 from students import Student, lab
 from traitlets.config.loader import PyFileConfigLoader
 
-from xfkit.course.gradebook import Book
-from xfkit.course.marked import ELSEWHERE, NOT_GRADED, marked_copy
+from xfkit.course.marks.feedback import write_feedback
+from xfkit.course.marks.gradebook import NbgraderCourse
+from xfkit.course.marks.marked import ELSEWHERE, NOT_GRADED, marked_copy
+from xfkit.course.running.submissions import Submission
 from xfkit.course.sources import cell_id
-from xfkit.course.submissions import Submission
 
 LAB = lab(1)
 
@@ -137,14 +138,15 @@ def book(tmp_path_factory, small):
     """In a folder that already has its settings, as an older version's does."""
     root = tmp_path_factory.mktemp("marks")
     (root / "nbgrader_config.py").write_bytes(b"c = get_config()\nc.Mine.kept = 1")
-    student, book = student_of(small), Book(root, small)
+    student, book = student_of(small), NbgraderCourse(root, small)
     student.cell("why").source = "Because."
+    book.enter_lab()
     book.enter("ann", "Ann", bytes(student), marked(student))
     return book
 
 
 def test_the_page_waits_for_the_marker_and_keeps_every_word_of_a_comment(book):
-    page = (book.root / book.feedback("ann")).read_text(encoding="utf-8")
+    page = (book.root / write_feedback(book, "ann")).read_text(encoding="utf-8")
     assert page.count("Score: not marked yet / 3.0") == 2 and "Score: not marked yet / 7.0" in page
     assert "Score: 0" not in page and "Score: 2.0 / 2.0" in page
     with Gradebook(book.url) as marks:
@@ -153,7 +155,7 @@ def test_the_page_waits_for_the_marker_and_keeps_every_word_of_a_comment(book):
             "why", "small", "small", "ann"
         ).manual_comment = "Use <more seeds>, 2*3*4"
         marks.db.commit()
-    page = (book.root / book.feedback("ann")).read_text(encoding="utf-8")
+    page = (book.root / write_feedback(book, "ann")).read_text(encoding="utf-8")
     assert "not marked" not in page and "Score: 0.0 / 3.0" in page and "Score: 4.0 / 7.0" in page
     assert "Use &lt;more seeds&gt;, 2*3*4" in page
 

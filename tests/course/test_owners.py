@@ -1,16 +1,17 @@
 """Whose each file of an export is, and which one counts. No student's code is run here."""
 
+import sys
 import unicodedata
 
 import pytest
 from students import Student, folder_of, lab, zipped
 
 from xfkit import InputError
-from xfkit.course import exports
-from xfkit.course.collecting import collect
-from xfkit.course.ledger import Ledger
-from xfkit.course.owners import owners
-from xfkit.course.roster import read_roster
+from xfkit.course.intake import exports
+from xfkit.course.intake.clues import collect
+from xfkit.course.intake.ledger import Ledger
+from xfkit.course.intake.owners import owners
+from xfkit.course.intake.roster import read_roster
 
 LAB = lab(1)
 BLANK, DONE, PARTLY = (
@@ -241,6 +242,14 @@ def test_gradescope_with_a_group(hand_in, roster):
     people = hand_in({f"assignment_7_export/{path}": v for path, v in files.items()}, roster)
     answered = {name: each.counted.answered for name, each in people.items()}
     assert answered == {"Annabel Lee" if roster else "Ann Lee": 5, "Bo Chen": 1, "Cy Dow": 1}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="A link needs an administrator there")
+def test_a_link_out_of_the_export_is_not_followed(tmp_path):
+    folder_of(tmp_path, {"bo/lab1.ipynb": DONE, "ann/notes.txt": b""})
+    (tmp_path / "ann/lab1.ipynb").symlink_to(LAB.path)
+    (ann, content), _, (bo, _) = collect(LAB, tmp_path)
+    assert "outside the export" in ann.problem and not content and not bo.problem
 
 
 def test_only_the_platforms_own_list_of_submitters_is_read(hand_in):

@@ -6,9 +6,9 @@ import io
 import pytest
 
 from xfkit import InputError
-from xfkit.course.owners import find, owners
-from xfkit.course.platforms import for_platform
-from xfkit.course.roster import read_roster
+from xfkit.course.intake.owners import find, owners
+from xfkit.course.intake.roster import read_roster
+from xfkit.course.marks.platforms import for_platform
 
 
 @pytest.fixture
@@ -46,6 +46,7 @@ def test_a_roster_as_people_save_it(read, text, encoding):
         "Nr;Name;Student No.\n7;Ada;100231\n3;Bo;100232\n",
         "No.,Name,Username\n1,Ada,100231\n2,Bo,100232\n",
         "Email,Name,ID\nada@example.org,Ada,100231.0\nbo@example.org,Bo,100232.0\n",
+        "Present,Name,ID\n*,Ada,100231\n-,Bo,100232\n",
         "Number,Name\n100231,Ada\n100232,Bo\n",
         "Name,ID\nAda,100231\nBo,100232\nTotal,2\n",
         "Name,ID,Mark\nAda,100231,3\nBo,100232,4\n,,\nClass average,,3.5\nTotal students: 2,,\n",

@@ -4,7 +4,7 @@ import pytest
 from small_lab import DOUBLE, QUADRUPLE, WRONG, faults_of, small_lab, student_of
 from students import Student, lab
 
-from xfkit.course.submissions import Submission
+from xfkit.course.running.submissions import Submission
 
 pytestmark = pytest.mark.notebook
 PASSED = {"double": "", "quadruple": ""}

@@ -5,11 +5,14 @@ import json
 import subprocess
 import sys
 
+import nbformat
 import pytest
 from build_book import ROOT
+from small_lab import DOUBLE, WRONG, small_lab, student_of
 from students import Student, folder_of, lab, zipped
 
 from xfkit import InputError, course
+from xfkit.course.sources import cell_id
 
 # For each lab: the marks for its first three exercises, and an exercise that is broken, its marks
 # and how. Nothing else depends on those.
@@ -96,6 +99,31 @@ def test_a_private_lab_with_its_own_checks_through_the_command(tmp_path):
     (private / "secret.py").write_text("raise OSError('Oops.')", encoding="utf-8")
     with pytest.raises(InputError, match=r"own solution fails the test rescaled\. OSError: Oops"):
         course.grade(private / "week4.ipynb", export, tmp_path / "marks")
+
+
+@pytest.mark.notebook
+def test_a_notebook_that_counts_again_still_shows_the_graded_answer(tmp_path):
+    small, out = small_lab(tmp_path / "course"), tmp_path / "marks"
+    export = folder_of(tmp_path / "in", {"a.ipynb": student_of(small, WRONG, below=[DOUBLE])})
+    course.grade(small.path, export, out)
+    (row,) = course.grade(small.path, out=out, decide={1: "Bo"})
+    copy = nbformat.read(out / "autograded" / row["key"] / "small/small.ipynb", as_version=4)
+    (answer,) = (cell.source for cell in copy.cells if cell_id(cell) == "double-answer")
+    assert (row["student"], row["code"], answer) == ("Bo", 4, DOUBLE)
+
+
+@pytest.mark.notebook
+def test_mending_a_private_package_or_its_data_grades_everyone_again(tmp_path):
+    small, out = small_lab(tmp_path / "course"), tmp_path / "marks"
+    (tmp_path / "course/private.py").unlink()
+    judge = b"""from pathlib import Path
+def judge(answer, wanted):
+    assert answer(int(Path(__file__).with_name('x.txt').read_text())) % 4 == 0"""
+    folder_of(tmp_path / "course/private", {"__init__.py": judge, "x.txt": b"4"})
+    export = folder_of(tmp_path / "in", {"a.ipynb": student_of(small, quadruple="quadruple = abs")})
+    assert course.grade(small.path, export, out)[0]["quadruple"] == 2
+    folder_of(tmp_path / "course/private", {"x.txt": b"5"})
+    assert course.grade(small.path, out=out)[0]["quadruple"] == 0
 
 
 def test_mistakes_in_the_command_are_named(tmp_path):

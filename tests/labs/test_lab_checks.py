@@ -2,6 +2,7 @@
 
 import other_answers
 import pytest
+import torch
 from labs.exercises import OF_LABS
 
 from xfkit import labs
@@ -208,6 +209,39 @@ def test_a_mistake_is_named(name, old, new, diagnosis):
     for seed in range(1 if name == "own_part" else 3):
         with pytest.raises(labs.WrongAnswer, match=diagnosis):
             OF_LABS[name].check(OF_LABS[name].answer(old, new), seed=seed)
+
+
+def agreeable(base, *value):
+    claims = {"__eq__": lambda *_: True, "__hash__": lambda _: 0, "__len__": lambda _: 1}
+    return type("Agreeable", (base,), claims)(*value)
+
+
+class AgreeableTensor(torch.Tensor):
+    def allclose(self, *_):
+        return True
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("next_rate", lambda losses: agreeable(object)),
+        ("lookahead", lambda layer, x: agreeable(int, 0)),
+        ("matched_width", lambda *_: agreeable(float, 0)),
+        ("holm", lambda p_values, level: [agreeable(object) for _ in p_values]),
+        ("seeds_needed", lambda *_: torch.zeros(()).as_subclass(AgreeableTensor)),
+    ],
+)
+def test_an_object_that_claims_to_equal_everything_fails(name, answer):
+    with pytest.raises(labs.WrongAnswer, match="Return ordinary"):
+        OF_LABS[name].check(answer)
+
+
+def test_compare_believes_no_tensor_about_itself():
+    patched = torch.zeros(3, dtype=torch.float64)
+    patched.allclose = lambda *_: True
+    for tensor in (patched, torch.zeros(3).as_subclass(AgreeableTensor)):
+        with pytest.raises(labs.WrongAnswer):
+            labs.compare(tensor, torch.ones(3), {})
 
 
 def test_the_baseline_is_no_idea_of_ones_own():

@@ -1,32 +1,26 @@
 """`xfkit grade`: from a course platform's export to marks and feedback, resumably."""
 
-import contextlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
-import filelock
 from tqdm import tqdm
 
-from xfkit.course.collecting import File, collect, digest
-from xfkit.course.gradebook import Book
-from xfkit.course.handmarks import HandMarks
-from xfkit.course.ledger import Ledger
-from xfkit.course.marked import marked_copy
-from xfkit.course.marks import empty_row, listing, table
-from xfkit.course.owners import Person, check_student, owners
-from xfkit.course.platforms import for_platform
-from xfkit.course.roster import Roster, read_roster
-from xfkit.course.running import Runner
-from xfkit.course.sources import Lab, cell_id, notebook_bytes
-from xfkit.course.submissions import Submission, Unusable
-from xfkit.errors import InputError, check_count, check_number, check_switch, warn
-from xfkit.files import Folder, cannot_write, save_csv, save_file
+from xfkit.course.intake.clues import collect
+from xfkit.course.intake.ledger import DECISIONS, Ledger
+from xfkit.course.intake.owners import check_student, owners
+from xfkit.course.intake.received import ReceivedFile
+from xfkit.course.intake.roster import Roster, read_roster
+from xfkit.course.marks.folder import Job, MarksFolder
+from xfkit.course.marks.tables import report
+from xfkit.course.running.autograder import Autograder
+from xfkit.course.running.submissions import Submission
+from xfkit.course.sources import Lab
+from xfkit.errors import MOST_AT_ONCE, InputError, check_count, check_number, check_switch
+from xfkit.files import Folder, lock, save_file
 from xfkit.version import __version__
-
-Job = tuple[Person, File, Submission]
 
 
 def grade(
@@ -53,38 +47,39 @@ def grade(
     check_number("gigabytes", gigabytes, least=0.5)
     check_switch("unconfined", unconfined)
     workers = min(4, os.cpu_count() or 1) if workers is None else workers
-    check_count("workers", workers)
+    check_count("workers", workers, most=MOST_AT_ONCE)
     lab, root = Lab(source), Path(out).expanduser()
     export, listed = (None if p is None else Path(p).expanduser() for p in (submissions, roster))
     _check_apart(root, lab, export, listed)
-    class_list = read_roster(listed, encoding) if listed else Roster([], [])
+    last_roster = root / "received" / f"{lab.name}-roster.csv"
+    listed = listed or (last_roster if last_roster.exists() else None)
+    class_list = read_roster(listed, encoding) if listed else Roster([], [], "")
     arrivals = collect(lab, export) if export else []
-    rules = f"{lab.digest} {seconds:g} {gigabytes:g} {__version__}"
     hidden = [path for path in (root, export, listed) if path]
-    with (
-        Runner(seconds, gigabytes, unconfined=unconfined, hidden=hidden) as runner,
-        _alone_in(root),
-    ):
+    grader = Autograder(seconds, gigabytes, unconfined, hidden)
+    if not (held := lock(root / ".lock")):
+        raise InputError(f"Another `xfkit grade` is working in {root}. Wait for it.")
+    with held:
         ledger = Ledger(root, lab.name)
-        if ledger.rules != rules:
-            _try_the_solutions(lab, runner)
-        hand, ledger.rules = HandMarks(root, lab, ledger), rules
-        hand.take_in()
+        if not (ledger.files or arrivals):
+            raise InputError(f"Nothing has been handed in for {lab.name}. Give the submissions.")
+        if ledger.rules != (rules := f"{lab.digest} {seconds:g} {gigabytes:g} {__version__}"):
+            grader.try_the_solutions(lab)
+            ledger.rules = rules
+        folder = MarksFolder(root, lab, ledger)
         for file, content in arrivals:
             file = ledger.receive(file, content)
             if export and export.suffix.lower() == ".ipynb" and not file.problem:
                 ledger.decide(file.number, "count")  # it was given by itself
-        if not ledger.files:
-            raise InputError(f"Nothing has been handed in for {lab.name}. Give the submissions.")
         for number, what in decide.items() if isinstance(decide, Mapping) else decide:
-            if what.strip() not in ("count", "drop", "undo"):
+            if (what := str(what).strip()) not in DECISIONS:
                 check_student(owners(ledger.files, class_list.students), what)
             ledger.decide(number, what)
-        ledger.save()
-        people, jobs = _plan(hand, class_list)
-        book = Book(root, lab)
-        _run(jobs, runner, book, hand, workers, progress)
-        return _report(people, book, ledger, class_list, progress)
+        if listed:
+            save_file(last_roster, class_list.text.encode("utf-8-sig"))
+        people = owners(ledger.files, class_list.students)
+        _run(folder.make_way(people), grader, folder, workers, progress)
+        return report(folder, people, class_list, progress)
 
 
 def _check_apart(root: Path, lab: Lab, export: Path | None, roster: Path | None) -> None:
@@ -96,93 +91,21 @@ def _check_apart(root: Path, lab: Lab, export: Path | None, roster: Path | None)
         raise InputError(f"The roster {roster} would be written over. Keep it somewhere else.")
 
 
-@contextlib.contextmanager
-def _alone_in(root: Path) -> Iterator[None]:
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-        held = filelock.FileLock(root / ".lock").acquire(timeout=0)
-    except filelock.Timeout:
-        raise InputError(f"Another `xfkit grade` is working in {root}. Wait for it.") from None
-    except OSError as error:
-        raise cannot_write(root, error) from error
-    with held:
-        yield
-
-
-def _try_the_solutions(lab: Lab, runner: Runner) -> None:
-    """A broken check, or too tight a limit, must not become a class of zeros."""
-    for place, fault in runner.faults(Submission(lab, notebook_bytes(lab.source))).items():
-        if fault:
-            test = cell_id(lab.source.cells[place])
-            raise InputError(f"{lab.path.name}'s own solution fails the test {test}. {fault}")
-
-
-def _plan(hand: HandMarks, roster: Roster) -> tuple[list[Person], list[Job]]:
-    """Everyone, and the notebooks that count but are not in nbgrader under the present rules."""
-    ledger, jobs = hand.ledger, []
-    people = owners(ledger.files, roster.students)
-    hand.keep_only({person.key: person.counted.number for person in people if person.counted})
-    ledger.save()
-    for person in people:
-        file = person.counted
-        if file and (person.key not in ledger.entered or file.rules != ledger.rules):
-            try:
-                jobs.append((person, file, Submission(hand.lab, ledger.content(file))))
-            except Unusable as error:  # the lab has changed since it came
-                file.problem = str(error)
-                return _plan(hand, roster)
-    return people, jobs
-
-
 def _run(
-    jobs: list[Job], runner: Runner, book: Book, hand: HandMarks, workers: int, progress: bool
+    jobs: list[Job], grader: Autograder, folder: MarksFolder, workers: int, progress: bool
 ) -> None:
-    ledger, pool = hand.ledger, ThreadPoolExecutor(workers)
-    tests = {place: str(cell_id(cell)) for place, cell in book.lab.cells("test").items()}
+    def faults(file: ReceivedFile, submission: Submission) -> dict[int, str]:
+        if file.rules != folder.ledger.rules:
+            return grader.faults(submission)
+        submission.at_end = file.at_end  # it counts again, or for someone else
+        return {place: file.faults.get(name, "") for place, name in folder.lab.tests.items()}
 
-    def faults(file: File, submission: Submission) -> dict[int, str]:
-        if file.rules == ledger.rules:
-            return {place: file.faults.get(name, "") for place, name in tests.items()}
-        return runner.faults(submission)
-
+    pool = ThreadPoolExecutor(workers)
     try:
         started = {pool.submit(faults, *job[1:]): job for job in jobs}
         bar = tqdm(as_completed(started), "grading", len(jobs), leave=False, disable=not progress)
         for future in bar:
-            (person, file, submission), found = started[future], future.result()
-            book.enter(
-                person.key, person.name, ledger.content(file), marked_copy(submission, found)
-            )
-            if person.key not in ledger.entered:
-                hand.carry_over(submission, file, person.files)
-                hand.put_back(person.key, file)
-            file.faults = {tests[place]: text for place, text in found.items() if text}
-            file.rules, file.notes = ledger.rules, submission.notes
-            ledger.entered[person.key] = file.number
-            ledger.save()
+            folder.enter(started[future], future.result())
     finally:
-        runner.stop.set()
+        grader.stop.set()
         pool.shutdown(cancel_futures=True)
-
-
-def _report(
-    people: list[Person], book: Book, ledger: Ledger, roster: Roster, progress: bool
-) -> list[dict[str, Any]]:
-    rows, name, empty = table(people, book, progress), f"{book.lab.name}.csv", empty_row(book.lab)
-    path = book.root / name
-    if path.is_file() and (mark := digest(old := path.read_bytes())) != ledger.table:
-        save_file(aside := book.root / "edited" / f"{path.stem}-{mark[:8]}.csv", old)
-        if ledger.table:
-            warn(f"{path} had been edited, and is kept as {aside}. Give marks in Formgrader.")
-    save_csv(path, list(rows.values()) or [dict.fromkeys(empty)])
-    ledger.table = digest(path.read_bytes())
-    ledger.save()
-    save_csv(book.root / "received" / name, listing(ledger.files, people))
-    totals = {
-        p.listed: row["total"] for p, row in rows.items() if p.listed and row["total"] is not None
-    }
-    if roster.rows and (upload := for_platform(roster, book.lab.name, totals, empty["out of"])):
-        save_file(book.root / "upload" / name, upload)
-    else:
-        (book.root / "upload" / name).unlink(missing_ok=True)  # its marks would be out of date
-    return list(rows.values())

@@ -12,11 +12,16 @@ from nbgrader.converters import GenerateAssignment
 from nbgrader.preprocessors import IncludeHeaderFooter, InstantiateTests, SaveCells
 from nbgrader.utils import is_grade, is_locked, is_solution
 
-from xfkit.course.answers import statements
+from xfkit.course.running.statements import statements
 from xfkit.errors import InputError
-from xfkit.files import Folder, write_files
+from xfkit.files import Folder, digest_of, write_files
 
 SEAL = "xfkit_handout"  # in a handout's metadata: tells an outdated copy from a worked one
+IMPORT = re.compile(r"\bfrom (\w+)\S* import\b|\bimport ([\w., ]+)|import\w*\([\"'](\w+)")
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def cell_id(cell: NotebookNode) -> str | None:
@@ -49,6 +54,11 @@ class Lab:
                 f"{path} has no solutions, so it is not a lab's source. The book's are in course/."
             )
         self.handout = self.convert()
+        self.tests = {place: str(cell_id(cell)) for place, cell in self.cells("test").items()}
+        self.solutions, self.handed = statements(self.source.cells), statements(self.handout.cells)
+        answers = self.cells("answer")
+        self.imports = {name for s in self.solutions if s.cell not in answers for name in s.imports}
+        self.private_files = self._private_files()
 
     def convert(self, gradebook: dict[str, Any] | None = None) -> NotebookNode:
         """The student's copy, by nbgrader's own steps. Its cells are entered in a `gradebook`."""
@@ -70,16 +80,32 @@ class Lab:
 
     def names(self, place: int | None = None) -> set[str]:
         """What a student is asked to define in one answer cell, or in them all."""
-        cells = [self.handout.cells[i] for i in self.cells("answer") if place in (None, i)]
-        return {name for s in statements(cells) if not s.imports for name in s.binds}
+        places = [i for i in self.cells("answer") if place in (None, i)]
+        return {name for s in self.handed if s.cell in places and not s.imports for name in s.binds}
 
     @property
     def digest(self) -> str:
         """It changes with the lab's code and marks, and with xfkit's checks or those beside it."""
         cells = [(c.source, c.metadata.get("nbgrader")) for c in self.source.cells if cell_id(c)]
-        folders = self.path.parent, Path(__file__).parents[1] / "labs"
-        checks = [path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py"))]
-        return hashlib.sha256(repr([cells, checks]).encode()).hexdigest()[:16]
+        private = [(self.path.parent / path).read_bytes() for path in self.private_files]
+        checks = digest_of(Path(__file__).parents[1] / "labs", "*.py")
+        return digest(repr([cells, private, checks]).encode())
+
+    def _private_files(self) -> list[Path]:
+        """From beside the source, what its tests and its handout import, or name in quotes."""
+        cells, folder = [*self.cells("test").values(), *self.handout.cells], self.path.parent
+        texts, found = [cell.source for cell in cells if cell.cell_type == "code"], set[Path]()
+        for text in texts:  # which grows, as modules import others
+            imported = set(re.findall(r"\w+", " ".join(map("".join, IMPORT.findall(text)))))
+            for path in folder.iterdir():
+                is_code = path.suffix == ".py" or (path.name in imported and any(path.glob("*.py")))
+                quoted = path.is_file() and re.search(f"[\"']{re.escape(path.name)}[\"']", text)
+                if quoted or (is_code and path.stem in imported - {"xfkit"}):
+                    files = {each for each in (path, *path.rglob("*")) if each.is_file()} - found
+                    code = [each for each in files if each.suffix == ".py"]
+                    texts += [each.read_text(encoding="utf-8", errors="replace") for each in code]
+                    found |= {each for each in files if each.suffix not in (".ipynb", ".pyc")}
+        return sorted(path.relative_to(folder) for path in found)
 
 
 def notebook_bytes(notebook: NotebookNode) -> bytes:
@@ -113,4 +139,4 @@ def _is_untouched(path: Path, lab: Lab) -> bool:
 
 def _seal(notebook: NotebookNode) -> str:
     cells = [(cell.source, cell.get("outputs") or []) for cell in notebook.cells]
-    return hashlib.sha256(repr(cells).encode()).hexdigest()[:16]
+    return digest(repr(cells).encode())

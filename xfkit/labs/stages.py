@@ -7,8 +7,10 @@ as in a student's own trials, and the yardstick is a slow definition with a swit
 import functools
 import inspect
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,6 +21,8 @@ TOLERANCE = 2e-4
 # No size is 1, 2, a square, or another or its double. Any two come in both orders. The last row,
 # which the seed shuffles, has the even ones.
 SHAPES = (3, 5, 7, 11, 13), (17, 13, 11, 7, 5), (6, 8, 10, 14, 18)
+TENSORS = (Tensor, torch.nn.Parameter)
+SCALARS = {type(None), bool, int, float, str, Fraction, *np.sctypeDict.values()}
 
 
 def on_shapes(test: Callable[..., None]) -> Check:
@@ -36,9 +40,26 @@ def on_shapes(test: Callable[..., None]) -> Check:
 
 def exercise(test: Callable[..., None]) -> Check:
     """The same for a lab, in which `check_x` is for the answer called `x`."""
-    check = on_shapes(test)
+
+    @functools.wraps(test)
+    def graded(answer: Answer, *sizes: int) -> None:
+        test(lambda *inputs: ordinary(answer(*inputs)), *sizes)
+
+    check = on_shapes(graded)
     check.graded_name, check.__doc__ = check.exercise, f"answer: the lab's `{check.exercise}`"
     return check
+
+
+def ordinary(result: Any) -> Any:
+    """A copy made of the usual types. An object of one's own could claim to equal anything."""
+    for kind in (list, tuple, set, frozenset):
+        if isinstance(result, kind):
+            return kind(map(ordinary, result))
+    if type(result) in TENSORS:
+        return torch.clone(result)
+    usual = type(result) in SCALARS or (type(result) is np.ndarray and result.dtype != object)
+    require(usual, f"Return ordinary numbers, tensors or lists, not a {type(result).__name__}.")
+    return result
 
 
 @functools.cache
@@ -83,7 +104,7 @@ def compare(actual: Any, expected: Any, mistakes: dict[str, Any], tolerance: flo
     """
     require(actual is not None, "The function returned None: is the `return` missing?")
     try:
-        actual = torch.as_tensor(actual, dtype=torch.float64)
+        actual = ordinary(torch.as_tensor(actual, dtype=torch.float64))
     except (TypeError, ValueError):
         raise WrongAnswer(f"Return a number or a tensor, not a {type(actual).__name__}.") from None
     expected = torch.as_tensor(expected, dtype=torch.float64)

@@ -29,7 +29,7 @@ BRIEF, BRIEF_WAIT = 0.2, 1.5  # seconds of the processor, and of the clock
 INSTALLER = re.compile(r"\b(pip3?|conda|(micro)?mamba|apt(-get)?)\b.* (un)?(install|update)\b")
 
 
-class Shell(InteractiveShell):
+class StudentShell(InteractiveShell):
     def system(self, command: str) -> None:
         if not INSTALLER.search(command):
             self.system_raw(command)
@@ -81,7 +81,7 @@ def briefly() -> Iterator[None]:
 def prepared(lab: dict[str, Any]) -> Callable[[dict[str, Any]], str]:
     """Load all that the tests need, and give the function that does a job."""
     sys.path[:] = [lab["checks"], *sys.path, ""]
-    shell = Shell.instance(config=Config(HistoryManager={"enabled": False}))
+    shell = StudentShell.instance(config=Config(HistoryManager={"enabled": False}))
     wait_for = shell.loop_runner
     builtins.input = lambda prompt="": ""
 

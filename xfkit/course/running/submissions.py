@@ -11,7 +11,7 @@ from typing import Any
 
 from nbformat import NotebookNode, from_dict
 
-from xfkit.course.answers import Statement, needed, parsed, statements
+from xfkit.course.running.statements import Statement, needed, parsed, statements
 from xfkit.course.sources import Lab, cell_id, role
 
 MOST_CELLS = 2000
@@ -19,7 +19,7 @@ ALIKE = 0.6  # the share of its text that a cell must keep, to count as an edit 
 MARKUP = re.compile(r"\A#+ (?=def |class )|^```.*", re.M)  # a heading's, and a fence
 
 
-class Unusable(Exception):
+class UnusableFile(Exception):
     """Why a file cannot be graded, as the end of a sentence that begins with its name."""
 
 
@@ -28,11 +28,11 @@ def read_cells(content: bytes) -> list[NotebookNode]:
     try:
         cells = json.loads(content)["cells"]  # from bytes, json detects a BOM and UTF-16
         if len(cells) > MOST_CELLS:
-            raise Unusable(f"has over {MOST_CELLS:,} cells")
+            raise UnusableFile(f"has over {MOST_CELLS:,} cells")
         return [_cell(cell) for cell in cells]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         cut = b'"cells"' in content[:20_000]
-        raise Unusable("is a damaged notebook" if cut else "is not a notebook") from None
+        raise UnusableFile("is a damaged notebook" if cut else "is not a notebook") from None
 
 
 def _cell(cell: dict[str, Any]) -> NotebookNode:
@@ -74,36 +74,21 @@ class Submission:
     def __init__(self, lab: Lab, content: bytes) -> None:
         self.lab, self.cells, self.names = lab, read_cells(content), lab.names()
         self.notes: list[str] = []  # for the marker
-        self.solutions, handout = statements(lab.source.cells), statements(lab.handout.cells)
-        answers = lab.cells("answer")
-        blanks = {
-            s.source for s in handout if s.cell in answers and "NotImplementedError" in s.source
-        }
+        stubs = (each.source for each in lab.handed if each.cell in lab.cells("answer"))
+        blanks = {source for source in stubs if "NotImplementedError" in source}
         self._find_answers_in_text(blanks)
         everything = statements(self.cells)
         self.written = [each for each in everything if each.source not in blanks]
-        title = words(lab.handout.cells[0].source)
-        has_title = any(words(cell.source) == title for cell in self.cells)
-        if not (has_title or any(each.binds & self.names for each in everything)):
-            heading = next((c.source for c in self.cells if c.source.startswith("# ")), "")
-            begins = f' (it begins "{heading.splitlines()[0][2:80]}")' if heading else ""
-            raise Unusable(f"is not {lab.name}{begins}")
+        self._check_which_lab(everything)
         self.places: dict[int, int] = {}
         self._line_up(everything)
-        # The lab's own code is run only if an answer needs it, or might: a magic, or an import.
-        self.experiments = {
-            each.source
-            for each in (*self.solutions, *handout)
-            if each.cell not in answers and not re.match(r"get_ipython|from .* \*", each.source)
-        }
-        used = {name for s in self.written if s.source not in self.experiments for name in s.uses}
-        self.experiments -= {s.source for s in self.written if s.imports and s.binds & used}
+        self.experiments = self._experiments()
         self.tested = {
-            place: self.names & {name for s in self.solutions if s.cell == place for name in s.uses}
-            for place in lab.cells("test")
+            place: self.names & {name for s in lab.solutions if s.cell == place for name in s.uses}
+            for place in lab.tests
         }
         self.attempts = {place: self._attempts(place) for place in self.tested}
-        self.graded = {place: first for place, (first, _) in self.attempts.items()}  # until run
+        self.at_end: list[int] = []  # once it is run, the tests that their last attempt settled
 
     @property
     def student(self) -> str:
@@ -117,6 +102,10 @@ class Submission:
     @property
     def answered(self) -> int:
         return len(self.names & {name for each in self.written for name in each.binds})
+
+    @property
+    def graded(self) -> list[Attempt]:
+        return [last if i in self.at_end else first for i, (first, last) in self.attempts.items()]
 
     def slips_under(self, test: int, faults: dict[int, str]) -> list[str]:
         """The other answers that this one uses, and that fail their own tests.
@@ -137,9 +126,28 @@ class Submission:
         needs = [self.written[i] for attempt in self.attempts[test] for i in attempt.needs]
         return self.tested[other] & {name for each in needs for name in each.uses}
 
+    def _check_which_lab(self, everything: list[Statement]) -> None:
+        title = words(self.lab.handout.cells[0].source)
+        has_title = any(words(cell.source) == title for cell in self.cells)
+        if not (has_title or any(each.binds & self.names for each in everything)):
+            heading = next((c.source for c in self.cells if c.source.startswith("# ")), "")
+            begins = f' (it begins "{heading.splitlines()[0][2:80]}")' if heading else ""
+            raise UnusableFile(f"is not {self.lab.name}{begins}")
+
+    def _experiments(self) -> set[str]:
+        """The lab's own code, less what an answer might need unseen: a magic, or an import."""
+        answers = self.lab.cells("answer")
+        ours = {
+            each.source
+            for each in (*self.lab.solutions, *self.lab.handed)
+            if each.cell not in answers and not re.match(r"get_ipython|from .* \*", each.source)
+        }
+        used = {name for each in self.written if each.source not in ours for name in each.uses}
+        return ours - {each.source for each in self.written if each.imports and each.binds & used}
+
     def _attempts(self, test: int) -> tuple[Attempt, Attempt]:
         """Where the student last called its check, on whatever they gave it; and at the end."""
-        ours = [each for each in self.solutions if each.cell == test and each.uses]
+        ours = [each for each in self.lab.solutions if each.cell == test and each.uses]
         checks = dict(s.call for s in ours if s.call[1] and not hasattr(builtins, s.call[0]))
         cell = next((self.places[i] for i in sorted(self.places) if i >= test), len(self.cells))
         until = sum(each.cell <= cell for each in self.written)

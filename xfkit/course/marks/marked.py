@@ -12,9 +12,9 @@ from typing import Any
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
-from xfkit.course.answers import statements
+from xfkit.course.running.statements import statements
+from xfkit.course.running.submissions import Submission
 from xfkit.course.sources import role
-from xfkit.course.submissions import Submission
 
 PICTURES = ("image/png", "image/jpeg")
 LONGEST_OUTPUT = 10_000  # characters
@@ -56,7 +56,7 @@ def marked_copy(submission: Submission, faults: dict[int, str]) -> NotebookNode:
 def _graded_cells(submission: Submission, place: int) -> list[int]:
     """The student's cells that hold the version of an answer that was graded, and its patches."""
     cells, names = set(), submission.lab.names(place)
-    for attempt in submission.graded.values():
+    for attempt in submission.graded:
         if tested := names & submission.tested[attempt.place]:
             renamed = any(dict(attempt.answers)[name] != name for name in tested)
             for name in attempt.names if renamed else tested:
@@ -123,12 +123,10 @@ def _write_essay(
 
 
 def _result(fault: str, slips: list[str]) -> NotebookNode:
-    if not fault:
-        hint = f" It uses {' and '.join(slips)}: mend that first. It costs nothing here." * bool(
-            slips
-        )
-        return new_output("stream", text=f"Correct.{hint}\n")
-    return new_output("error", ename="WrongAnswer", evalue=fault, traceback=[fault])
+    if fault:
+        return new_output("error", ename="WrongAnswer", evalue=fault, traceback=[fault])
+    hint = f" It uses {' and '.join(slips)}: mend that first. It costs nothing here."
+    return new_output("stream", text=f"Correct.{hint if slips else ''}\n")
 
 
 def _harmless(cell: NotebookNode) -> NotebookNode:
@@ -157,10 +155,9 @@ def _outputs(cell: NotebookNode) -> list[NotebookNode]:
         if pictures := dict(_pictures(data)):
             kept.append(new_output("display_data", pictures))
         elif text and output.get("name") != "stderr":  # progress bars
-            rest = "\n[The rest is in the notebook that was handed in.]" * (
-                len(text) > LONGEST_OUTPUT
-            )
-            kept.append(new_output("stream", text=text[:LONGEST_OUTPUT] + rest))
+            if len(text) > LONGEST_OUTPUT:
+                text = text[:LONGEST_OUTPUT] + "\n[The rest is in the notebook that was handed in.]"
+            kept.append(new_output("stream", text=text))
     return kept
 
 

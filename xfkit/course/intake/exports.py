@@ -22,14 +22,14 @@ DAMAGED = (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError, Valu
 
 
 @dataclass(frozen=True)
-class Upload:
+class ExportedFile:
     path: str  # within the export
     content: bytes = b""
     problem: str = ""  # why it could not be read
     packed: float = 0  # the date that the archive gives it, in seconds
 
 
-def uploads(export: Path) -> list[Upload]:
+def read_export(export: Path) -> list[ExportedFile]:
     """Nothing is unpacked onto the disk. A zip that a student handed in is opened too."""
     if not export.exists():
         raise InputError(f"There is no {export}. Give the folder or zip of submissions.")
@@ -41,14 +41,18 @@ def uploads(export: Path) -> list[Upload]:
     return found
 
 
-def _files(export: Path) -> Iterator[Upload]:
+def _files(export: Path) -> Iterator[ExportedFile]:
     if export.is_dir():
         for path in sorted(export.rglob("*")):
             if path.is_file() and _wanted(name := _tidy(path.relative_to(export).as_posix())):
+                # As in a student's repository. It could have a solution graded, and shown to them.
+                if "/" in name and not path.resolve().is_relative_to(export.resolve()):
+                    yield ExportedFile(name, problem="is a link to a file outside the export")
+                    continue
                 try:
                     yield _read(name, path.open("rb"))
                 except OSError as error:
-                    yield Upload(name, problem=f"cannot be read ({error.strerror})")
+                    yield ExportedFile(name, problem=f"cannot be read ({error.strerror})")
     elif export.suffix.lower() == ".ipynb":
         try:
             yield _read(_tidy(export.name), export.open("rb"))
@@ -61,18 +65,18 @@ def _files(export: Path) -> Iterator[Upload]:
             raise InputError(f"{export} is not a whole zip. Download it again.") from error
 
 
-def _opened(upload: Upload) -> list[Upload]:
-    if upload.problem or not upload.path.lower().endswith(".zip"):
-        return [upload]
+def _opened(file: ExportedFile) -> list[ExportedFile]:
+    if file.problem or not file.path.lower().endswith(".zip"):
+        return [file]
     with contextlib.suppress(*DAMAGED):
-        archive = zipfile.ZipFile(io.BytesIO(upload.content))
+        archive = zipfile.ZipFile(io.BytesIO(file.content))
         if sum(member.file_size for member in archive.infolist()) > 4 * LARGEST:
-            return [Upload(upload.path, problem="unpacks to over 200 MB")]
-        return list(_members(archive, upload.path + "/")) or [upload]
-    return [Upload(upload.path, problem="is a damaged zip")]
+            return [ExportedFile(file.path, problem="unpacks to over 200 MB")]
+        return list(_members(archive, file.path + "/")) or [file]
+    return [ExportedFile(file.path, problem="is a damaged zip")]
 
 
-def _members(archive: zipfile.ZipFile, prefix: str) -> Iterator[Upload]:
+def _members(archive: zipfile.ZipFile, prefix: str) -> Iterator[ExportedFile]:
     with archive:
         for member in sorted(archive.infolist(), key=lambda member: member.filename):
             name = member.filename
@@ -86,15 +90,15 @@ def _members(archive: zipfile.ZipFile, prefix: str) -> Iterator[Upload]:
                 try:
                     yield replace(_read(prefix + name, archive.open(member)), packed=packed)
                 except DAMAGED:
-                    yield Upload(prefix + name, problem="is damaged, or needs a password")
+                    yield ExportedFile(prefix + name, problem="is damaged, or needs a password")
 
 
-def _read(name: str, file: IO[bytes]) -> Upload:
+def _read(name: str, file: IO[bytes]) -> ExportedFile:
     with file:
         content = file.read(LARGEST + 1)
-    return (
-        Upload(name, content) if len(content) <= LARGEST else Upload(name, problem="is over 50 MB")
-    )
+    if len(content) > LARGEST:
+        return ExportedFile(name, problem="is over 50 MB")
+    return ExportedFile(name, content)
 
 
 def _tidy(name: str) -> str:

@@ -1,95 +1,57 @@
 """What an export says of each of its files: who sent it, and when. Nothing is decided here."""
 
 import contextlib
-import hashlib
 import itertools
 import re
-from dataclasses import dataclass, field
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import yaml
 
-from xfkit.course.exports import Upload, uploads
-from xfkit.course.sources import Lab
-from xfkit.course.submissions import Submission, Unusable
+from xfkit.course.intake.exports import ExportedFile, read_export
+from xfkit.course.intake.received import ReceivedFile
+from xfkit.course.running.submissions import Submission, UnusableFile
+from xfkit.course.sources import Lab, digest
 from xfkit.errors import InputError
 
-PLATFORMS = [  # an `account` is one student's alone, which a name may not be
-    r"(Participant|(?P<name>.+?))_(?P<account>\d+)_assignsubmission_.*",  # Moodle
-    r"(?P<attempt>.+_.+)_attempt_(?P<time>[\d-]{19}).*",  # Blackboard
-    r"(?P<account>\d+)-\d+ - (?P<name>.+?) ?- (?P<time>((?! - ).)*\d{4}.*?)( - .*)?",  # Brightspace
-    r"(?i)(late_)?anon_(late_)?(?P<account>[a-z\d]+)_(\d+_.+|(link|text)\.html)",  # Canvas
+PLATFORMS = [  # how Moodle, Blackboard, Brightspace and Canvas (anonymous or not) name a file
+    r"(Participant|(?P<name>.+?))_(?P<account>\d+)_assignsubmission_.*",
+    r"(?P<attempt>.+_.+)_attempt_(?P<time>[\d-]{19}).*",
+    r"(?P<account>\d+)-\d+ - (?P<name>.+?) ?- (?P<time>((?! - ).)*\d{4}.*?)( - .*)?",
+    r"(?i)(late_)?anon_(late_)?(?P<account>[a-z\d]+)_(\d+_.+|(link|text)\.html)",
     r"(?i)(?!lab\d)(?P<name>[^_]*)_(late_)?(?P<account>\d\d+)_(\d{3,}_.+\.\w+|(link|text)\.html)",
 ]
 DAYS = ("%b %d %Y", "%B %d %Y", "%d %b %Y", "%d %B %Y", "%Y-%m-%d")
 TIMES = ["%Y-%m-%d-%H-%M-%S", *map(" ".join, itertools.product(DAYS, ("%I:%M %p", "%H:%M")))]
 RECEIPT = re.compile(r".+_attempt_[\d-]+\.txt|index\.html|submission_metadata\.yml")
+LINK = re.compile(r"(?i)(_link\.html|\.url|\.webloc)$")
 NOBODY = re.compile(r"(?i)late|on.?time|(re)?submissions?|(lab|week|section|submission)[ _-]?\d+")
 FILLER = r"copy of|\(\d+\)|\.ipynb|\b(my|final|draft|late|untitled\d*|solutions?|answers?|v\d+)\b"
+Sender = dict[str, Any]  # some of a ReceivedFile's account, name, aliases and time
 
 
-@dataclass
-class File:
-    """One file that was handed in, and all that is known of it."""
-
-    path: str  # within the export
-    digest: str
-    # What the platform says of the sender.
-    account: str = ""
-    name: str = ""
-    aliases: list[str] = field(default_factory=list)
-    time: str = ""
-    # What else there is to go by.
-    folder: str = ""
-    place: str = ""  # the name of an export that held no other notebook
-    called: str = ""  # the file's name, less the lab's
-    signed: str = ""
-    packed: float = 0
-    answered: int = 0
-    problem: str = ""  # why it cannot be graded, as the end of a sentence
-    # Its place in the ledger. A turn is one call of `grade`.
-    number: int = 0
-    arrival: int = 0  # a turn
-    old_key: str = ""  # from format 1, as are `old_notes`
-    old_notes: list[str] = field(default_factory=list)
-    # The instructor's decisions.
-    owner: str = ""
-    dropped: bool = False
-    chosen: int = 0  # a turn
-    # Its result.
-    rules: str = ""  # under which it was graded
-    faults: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    by_hand: dict[str, dict[str, Any]] = field(default_factory=dict)
-
-    def __str__(self) -> str:
-        return f"File {self.number}, {self.path},"
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
-
-
-def collect(lab: Lab, export: Path) -> list[tuple[File, bytes]]:
+def collect(lab: Lab, export: Path) -> list[tuple[ReceivedFile, bytes]]:
     """A group's file is listed once for each member."""
-    everything = uploads(export)
+    everything = read_export(export)
     receipts = [each for each in everything if _is_receipt(PurePosixPath(each.path))]
     senders = {name: who for each in receipts for name, who in _senders(each).items()}
-    place = export.absolute().parent.name if export.suffix.lower() == ".ipynb" else export.stem
+    title = export.absolute().parent.name if export.suffix.lower() == ".ipynb" else export.stem
     found = []
-    for upload in (each for each in everything if each not in receipts):
-        path = f"{upload.path}/{place}" if len(everything) == 1 else upload.path
-        known = _content(lab, upload) | on_platform(path)
+    for exported in (each for each in everything if each not in receipts):
+        # One student's download from a platform has their name on the export itself.
+        path = f"{exported.path}/{title}" if len(everything) == 1 else exported.path
+        file = replace(_examined(lab, exported), **sender_in(path))
         parts = (part.partition("_attempt_")[0] for part in path.split("/"))
-        listed = [known | who for part in parts for who in senders.get(part, [])]
-        found += [(File(**each), upload.content) for each in listed or [known]]
-    _note_folders([file for file, _ in found], place)
+        members = [replace(file, **who) for part in parts for who in senders.get(part, [])]
+        found += [(each, exported.content) for each in members or [file]]
+    _note_folders([file for file, _ in found], title)
     return found
 
 
-def on_platform(path: str) -> dict[str, Any]:
+def sender_in(path: str) -> Sender:
+    """What a platform has put into the name of a file, or of a folder around it."""
     for part, pattern in itertools.product(path.split("/"), PLATFORMS):
         if match := re.fullmatch(pattern, part):
             found = match.groupdict("")
@@ -115,11 +77,11 @@ def _iso(time: str) -> str:
 
 def _is_receipt(path: PurePosixPath) -> bool:
     """The platform's own file, and not one of that name in a student's folder or zip."""
-    theirs = on_platform(str(path.parent)) or re.search(r"submission_\d+", str(path.parent))
+    theirs = sender_in(str(path.parent)) or re.search(r"submission_\d+", str(path.parent))
     return bool(RECEIPT.fullmatch(path.name)) and not theirs
 
 
-def _senders(receipt: Upload) -> dict[str, list[dict[str, Any]]]:
+def _senders(receipt: ExportedFile) -> dict[str, list[Sender]]:
     """Who is behind a name in the export, by Blackboard's receipt or Gradescope's list."""
     name = PurePosixPath(receipt.path).name.partition("_attempt_")[0]
     if name != "submission_metadata.yml":
@@ -138,31 +100,29 @@ def _senders(receipt: Upload) -> dict[str, list[dict[str, Any]]]:
         raise InputError(f"The export's {receipt.path} {cause}. Download it again.") from error
 
 
-def _submitter(who: dict[str, str], time: str) -> dict[str, Any]:
+def _submitter(who: dict[str, str], time: str) -> Sender:
     aliases = [who[kind] for kind in (":sid", ":email", ":name") if who.get(kind)]
     time = time[:19].replace(" ", "T")
     return {"name": who[":name"], "account": aliases[0], "aliases": aliases, "time": time}
 
 
-def _content(lab: Lab, upload: Upload) -> dict[str, Any]:
-    stem = PurePosixPath(re.sub(r"(?i)\.zip/.*", ".zip", upload.path)).stem.replace("_", " ")
+def _examined(lab: Lab, exported: ExportedFile) -> ReceivedFile:
+    """What the file's own name and content say."""
+    path, content = exported.path, exported.content
+    file = ReceivedFile(path, digest(content), packed=exported.packed, problem=exported.problem)
+    stem = PurePosixPath(re.sub(r"(?i)\.zip/.*", ".zip", path)).stem.replace("_", " ")
     title = "[ -]?".join(map(re.escape, re.findall(r"[A-Za-z]+|\d+", lab.name)))
-    called = " ".join(re.sub(rf"(?i){title}(-\d+)?|{FILLER}", " ", stem).split()).strip(" -")
-    found: dict[str, Any] = {"path": upload.path, "digest": digest(upload.content)}
-    found |= {"called": called, "packed": upload.packed}
-    if upload.problem:
-        return found | {"problem": upload.problem}
+    file.called = " ".join(re.sub(rf"(?i){title}(-\d+)?|{FILLER}", " ", stem).split()).strip(" -")
     try:
-        submission = Submission(lab, upload.content)
-    except Unusable as error:
-        link = re.search(r"(?i)(_link\.html|\.url|\.webloc)$", upload.path)
-        return found | {
-            "problem": "is a link, and no notebook: ask for the file" if link else str(error)
-        }
-    return found | {"signed": submission.student, "answered": submission.answered}
+        submission = Submission(lab, content)
+        file.signed, file.answered = submission.student, submission.answered
+    except UnusableFile as error:
+        link = "is a link, and no notebook: ask for the file" if LINK.search(path) else ""
+        file.problem = file.problem or link or str(error)
+    return file
 
 
-def _note_folders(files: list[File], place: str) -> None:
+def _note_folders(files: list[ReceivedFile], export: str) -> None:
     """A folder around the whole export is nobody's name, unless all in it is one student's."""
     notebooks = [file for file in files if not file.problem] or files
     paths = [file.path.split("/")[:-1] for file in notebooks]
@@ -174,4 +134,4 @@ def _note_folders(files: list[File], place: str) -> None:
     for file in (file for file in files if not file.account):
         folders = re.sub(r"(?i)\.zip/.*", "", file.path).split("/")[:-1]
         file.folder = next((f for f in folders if f not in shared and not NOBODY.fullmatch(f)), "")
-        file.place = place if alone and not file.folder else ""
+        file.export = export if alone and not file.folder else ""

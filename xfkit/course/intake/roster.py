@@ -1,6 +1,7 @@
 """The class list, as a spreadsheet or a course platform saves it."""
 
 import csv
+import os
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ HEADINGS = {  # of the columns that tell students apart, without spaces or capit
 NO_STUDENT = re.compile(
     r"(class|grand|sub)?(totals?|average)(numberof)?(students|enrolled)?\d*|\d+students"
     r"|(numberofstudents|count|gesamt|summe|totale|totaal|итого|合计|总计|合計)\d*"
-    r"|pointspossible|studenttest|"  # Canvas's own rows, and empty ones
+    r"|pointspossible|studenttest"  # Canvas's own rows
 )
 
 
@@ -34,7 +35,7 @@ def plain(name: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Student:
+class ListedStudent:
     name: str
     numbers: tuple[str, ...]  # and user names and addresses
     cells: dict[str, str]  # their row, by heading
@@ -42,33 +43,31 @@ class Student:
 
 @dataclass(frozen=True)
 class Roster:
-    students: list[Student]
+    students: list[ListedStudent]
     rows: list[dict[str, str]]  # with those that are no student's
+    text: str
 
 
 def read_roster(path: Path, encoding: str | None = None) -> Roster:
     """A table with a column of names or of IDs, or a plain list with one on each line."""
-    try:
-        if not path.is_file() or path.stat().st_size > LARGEST:
-            raise InputError(f"The roster {path} is not a file of under 10 MB. Give a CSV.")
-        with open_text(path, encoding) as file:
-            lines = [unicodedata.normalize("NFC", line).replace("\x1a", "") for line in file]
-    except OSError as error:
-        raise InputError(f"Cannot read the roster {path}: {error.strerror}.") from error
+    if not os.path.isfile(path) or path.stat().st_size > LARGEST:
+        raise InputError(f"The roster {path} is not a file of under 10 MB. Give a CSV.")
+    with open_text(path, encoding) as file:
+        lines = [unicodedata.normalize("NFC", line).replace("\x1a", "") for line in file]
     header, rows = _table(path, lines)
     kinds = _kinds(header, list(rows.values()))
     found = {line: _student(header, kinds, row) for line, row in rows.items()}
     table = [each.cells for each in found.values()]
     found = {line: each for line, each in found.items() if not _is_summary(each, rows[line])}
     _check_columns(path, header, kinds, {line: rows[line] for line in found})
-    first: dict[object, Student] = {}
+    first: dict[object, ListedStudent] = {}
     for line, each in found.items():
         twin = first.setdefault(each.numbers or line, each)
         if twin.name != each.name:
             raise _unclear(path, line, f"{each.name} has the same ID as {twin.name}. Mend one")
     if not first:
         raise InputError(f"The roster {path} has no students.")
-    return Roster(list(first.values()), table)
+    return Roster(list(first.values()), table, "".join(lines))
 
 
 def _unclear(path: Path, line: int, why: str) -> InputError:
@@ -115,7 +114,7 @@ def _kinds(header: list[str], rows: list[list[str]]) -> list[str]:
     return kinds
 
 
-def _student(header: list[str], kinds: list[str], row: list[str]) -> Student:
+def _student(header: list[str], kinds: list[str], row: list[str]) -> ListedStudent:
     cells = [(kind, " ".join(cell.split())) for kind, cell in zip(kinds, row, strict=False)]
     own = dict(reversed(cells))
     # Brightspace begins each ID with a #, and a spreadsheet may end one with .0.
@@ -126,14 +125,13 @@ def _student(header: list[str], kinds: list[str], row: list[str]) -> Student:
     if "first" in own and not last:
         name = own.get("name") or first
     whole = dict(zip(header, row + [""] * len(header), strict=False))
-    return Student(name or next(iter(numbers), ""), numbers, whole)
+    return ListedStudent(name or next(iter(numbers), ""), numbers, whole)
 
 
-def _is_summary(student: Student, row: list[str]) -> bool:
+def _is_summary(student: ListedStudent, row: list[str]) -> bool:
     label = next((cell for cell in row if cell), "")
-    return any(
-        NO_STUDENT.fullmatch(plain(text)) for text in (student.name, label.strip("#") or "x")
-    )
+    name = plain(student.name)
+    return not name or any(map(NO_STUDENT.fullmatch, (name, plain(label))))
 
 
 def _check_columns(

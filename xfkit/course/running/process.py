@@ -16,11 +16,11 @@ TICK = 0.2
 LONGEST_REPLY = 10_000  # bytes
 
 
-class Stopped(Exception):
+class ProcessStopped(Exception):
     """The process is of no more use, for a reason that is told to the student."""
 
 
-class Process:
+class WatchedProcess:
     def __init__(
         self,
         command: list[str],
@@ -45,13 +45,17 @@ class Process:
             with contextlib.suppress(queue.Empty):
                 if reply := self.replies.get(timeout=TICK):
                     return reply[:-1].decode(errors="replace").replace("\r", "\n")
-                raise Stopped("It made Python crash or quit.")
+                raise ProcessStopped("It made Python crash or quit.")
             used, size = self._usage()
             before = used if before is None else before
             if size > self.gigabytes * 2**30:
-                raise Stopped(f"It was stopped for using over {self.gigabytes:g} GB of memory.")
+                raise ProcessStopped(
+                    f"It was stopped for using over {self.gigabytes:g} GB of memory."
+                )
             if used - before > seconds or time.monotonic() - started > PATIENCE * seconds:
-                raise Stopped(f"It was stopped after {seconds:g} s. Is there an endless loop?")
+                raise ProcessStopped(
+                    f"It was stopped after {seconds:g} s. Is there an endless loop?"
+                )
         raise InterruptedError
 
     def close(self) -> None:

@@ -3,10 +3,13 @@
 A test that fails there is run again at the end, as the student could have run it.
 """
 
+import secrets
 from collections.abc import Collection, Iterator
+from typing import Any
 
-from xfkit.course.process import Process, Stopped
-from xfkit.course.submissions import Attempt, Submission
+from xfkit.course.running.process import ProcessStopped, WatchedProcess
+from xfkit.course.running.statements import needed
+from xfkit.course.running.submissions import Attempt, Submission
 
 BRIEF_LIMIT = 5  # seconds, for an experiment that ignores the worker's interrupt
 MOST_CUT = 25  # experiments, after which only what the answers are seen to need is run
@@ -21,6 +24,7 @@ class Replay:
         self, submission: Submission, places: Collection[int], lent: Collection[str], seconds: float
     ) -> None:
         self.submission, self.written, self.seconds = submission, submission.written, seconds
+        self.lent, self.passwords = lent, {place: secrets.token_hex() for place in places}
         self.attempts = {place: submission.attempts[place] for place in places}
         self.needed = {i for both in self.attempts.values() for each in both for i in each.needs}
         self.left_out = {
@@ -34,7 +38,35 @@ class Replay:
         self.tried: dict[Attempt, str] = {}
         self.results: dict[int, tuple[Attempt, str]] = {}
 
-    def play(self, process: Process, passwords: dict[int, str]) -> None:
+    def first_job(self) -> dict[str, Any]:
+        """All that the worker is told of the lab."""
+        lab = self.submission.lab
+        setup, end = lab.cells("setup"), max(lab.cells("answer"), default=0)
+        # Without the answers that are being tested, so that they cannot be had from what is lent.
+        tested = {name for place in self.attempts for name in self.submission.tested[place]}
+        others = [
+            s
+            for s in lab.solutions
+            if s.cell <= end and not (s.cell in lab.tests or s.binds & tested)
+        ]
+        return {
+            "setup": [cell.source for cell in setup.values()],
+            "imports": [s.source for s in lab.solutions if s.imports and s.cell in lab.tests],
+            "tests": {
+                place: {
+                    "code": lab.source.cells[place].source,
+                    "setup": [cell.source for i, cell in setup.items() if i < place],
+                    "password": password,
+                }
+                for place, password in self.passwords.items()
+            },
+            "lent": {
+                name: [others[i].source for i in sorted(needed(others, [name], len(others)))]
+                for name in self.lent
+            },
+        }
+
+    def play(self, process: WatchedProcess) -> None:
         for step in self._steps():
             if isinstance(step, int):
                 self._run(process, step)
@@ -42,13 +74,13 @@ class Replay:
                 job = {"test": str(step.place), "answers": dict(step.answers)}
                 try:
                     reply = process.ask(job, self.seconds) or "It failed."
-                except Stopped as stop:
+                except ProcessStopped as stop:
                     self._record(step, str(stop))
                     last = self.attempts[step.place][-1]
                     if last.needs == step.needs:  # it would only be stopped again
                         self.tried[last] = str(stop)
                     raise
-                self._record(step, "" if reply == passwords[step.place] else reply)
+                self._record(step, "" if reply == self.passwords[step.place] else reply)
 
     def _steps(self) -> Iterator[int | Attempt]:
         """Statements and tests, until there is nothing left to find out."""
@@ -74,14 +106,14 @@ class Replay:
         replaced = any(self.written[j].binds & self.written[i].binds for j in later)
         return self.errors.get(i, "").startswith(TOO_EARLY) and not replaced
 
-    def _run(self, process: Process, i: int) -> None:
+    def _run(self, process: WatchedProcess, i: int) -> None:
         statement, brief = self.written[i], i not in self.needed
         if i in self.left_out or (brief and len(self.cut) >= MOST_CUT):
             return
         job = {"code": statement.magic + statement.source, "brief": brief}
         try:
             self.errors[i] = process.ask(job, BRIEF_LIMIT if brief else self.seconds)
-        except Stopped as stop:
+        except ProcessStopped as stop:
             self.errors[i] = str(stop)
             self.left_out.add(i)
             raise

@@ -1,0 +1,1 @@
+"""Read a student's notebook, and run the lab's tests on it in a sandbox."""
