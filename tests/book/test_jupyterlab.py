@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import socket
 import subprocess
@@ -24,9 +25,11 @@ KERNEL_READY = """() => {
 }"""
 # Formgrader shows its boxes first, and wipes what was typed in them when the stored marks arrive.
 GRADES_LOADED = "document.querySelector('iframe').contentWindow.formgrader?.grades?.loaded"
+OPEN = "path => jupyterapp.commands.execute('docmanager:open', {path}).then(tab => tab.id)"
 EVERY = [path for path in build_book.notebooks() if b"figures.Playground(" in path.read_bytes()]
-# Each takes as long as its chapter, so by default one stands for them all.
-PLAYGROUNDS = EVERY if os.environ.get("EVERY_PLAYGROUND") else EVERY[-1:]
+# This one has a slider and menus, and needs only its chapter's imports. Others need far more.
+ALONE = build_book.ROOT / "book" / "tokenformer" / "growing-a-model.ipynb"
+PLAYGROUNDS = EVERY if os.environ.get("EVERY_PLAYGROUND") else [ALONE]
 
 
 @contextlib.contextmanager
@@ -34,7 +37,7 @@ def jupyterlab(browser, folder, path=""):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port, token = probe.getsockname()[1], secrets.token_hex()
-    private = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR")
+    private = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR")
     own = os.environ | dict.fromkeys(private, str(folder / ".jupyter")) | {"JUPYTER_TOKEN": token}
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
     command += [f"--port={port}", "--expose-app-in-browser", "--LabApp.news_url=None"]
@@ -60,11 +63,12 @@ def jupyterlab(browser, folder, path=""):
 
 @pytest.mark.parametrize("source", PLAYGROUNDS, ids=lambda path: path.stem)
 def test_a_playgrounds_controls_redraw_its_picture_and_a_still_is_saved(source, browser, tmp_path):
-    """The chapter runs up to its playground, in one cell, so that the widget is on the screen."""
+    """What it needs runs in one cell, so that the widget is on the screen."""
     notebook = build_book.read(source)
     codes = [cell.source for cell in build_book.code_cells(notebook)]
     last = max(i for i, code in enumerate(codes) if "figures.Playground(" in code)
-    script = "\n".join(codes[:last]).replace('PROFILE = "laptop"', 'PROFILE = "smoke"')
+    before = codes[: 3 if source == ALONE else last]
+    script = "\n".join(before).replace('PROFILE = "laptop"', 'PROFILE = "smoke"')
     (tmp_path / "before.py").write_text(script, encoding="utf-8")
     cells = ("%%capture\n%run -i before.py", codes[last])
     notebook.cells = [nbformat.v4.new_code_cell(code) for code in cells]
@@ -77,16 +81,24 @@ def test_a_playgrounds_controls_redraw_its_picture_and_a_still_is_saved(source, 
         picture.wait_for()
         assert controls.count()
         for control in controls.all():
-            before = picture.get_attribute("src")
+            drawn = picture.get_attribute("src")
             control.press("Home" if control.evaluate(AT_THE_END) else "End")
-            expect(picture).not_to_have_attribute("src", before)
+            expect(picture).not_to_have_attribute("src", drawn)
             expect(picture).to_be_visible()
         expect(page.locator(".xf-still")).to_be_hidden()
         page.evaluate("jupyterapp.commands.execute('docmanager:save').then(() => null)")
-    with jupyterlab(browser, tmp_path, "/tree/chapter.ipynb") as page:  # its kernel is gone
-        expect(page.locator(".jp-OutputArea-output:has(.xf-still) img")).to_be_visible()
-        expect(page.get_by_text("model not found")).to_have_count(1)
-        expect(page.get_by_text("model not found")).to_be_hidden()
+
+        saved = build_book.read(tmp_path / "chapter.ipynb")
+        nbformat.write(saved, tmp_path / "trusted.ipynb")  # a copy has a kernel of its own
+        saved.cells[0].source += "\n# an edit, which breaks the signature"
+        nbformat.write(saved, tmp_path / "untrusted.ipynb")
+        for name, errors in (("trusted", 1), ("untrusted", 0)):
+            tab = page.evaluate(OPEN, f"{name}.ipynb")
+            outputs = page.locator(f"[id='{tab}'] .jp-OutputArea:has(.xf-still)")
+            expect(outputs.locator("img")).to_be_visible()
+            expect(outputs.locator(".jp-RenderedText, .jupyter-widgets")).to_have_count(1)
+            expect(outputs.get_by_text("model not found")).to_have_count(errors)
+            assert re.fullmatch(r"This is a still .* or Colab\.", outputs.inner_text().strip())
 
 
 def test_a_mark_typed_into_formgrader_reaches_the_totals(browser, tmp_path):

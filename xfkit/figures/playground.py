@@ -10,9 +10,10 @@ HOW_TO_RUN = (
     "in Jupyter or Colab."
 )
 # A notebook that is opened with no kernel has the still, and an error where the widget was.
-# So the still hides while its widget is on the page, and otherwise the error does.
+# So the still hides while its widget is in the same cell's output, and otherwise the error does.
+# Outside Jupyter, as in Colab's frame for each cell, the whole page stands for that output.
 EITHER = (
-    "<style>body:has(.live-{0}) .still-{0},"
+    "<style>:is(.jp-OutputArea,body:not(:has(.jp-OutputArea))):has(.live-{0}) .still-{0},"
     ".jp-OutputArea:has(.still-{0}):not(:has(.live-{0})) .jupyter-widgets{{display:none}}</style>"
 )
 
@@ -60,7 +61,10 @@ class Playground:
         key = self.widget.model_id
         still = f'<div class="still-{key}">{self.still.tag()}{note}{EITHER.format(key)}</div>'
         display({"text/html": still, "text/plain": repr(self)}, raw=True)
-        display(self.widget.add_class(f"live-{key}"))
+        self.widget.add_class(f"live-{key}")
+        view = {"version_major": 2, "version_minor": 0, "model_id": key}
+        # An untrusted notebook shows a widget's plain text in its place, so that is left empty.
+        display({"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}, raw=True)
 
     def __repr__(self) -> str:
         return f"<Playground: {', '.join(self.controls)}>"
