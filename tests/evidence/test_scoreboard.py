@@ -11,7 +11,6 @@ from stored_trials import trial_of
 
 import xfkit
 from xfkit import InputError, evidence, training
-from xfkit.data import load_corpus
 from xfkit.data.splits import SPLITS
 from xfkit.evidence.catalogue import index, measurements, papers, records, series, special_runs
 from xfkit.evidence.catalogue.measurements import Measurement
@@ -170,7 +169,7 @@ def test_a_chain_carries_each_seeds_weights_and_batches_on(record, cache_with_pr
     first, *later = sorted(chain, key=lambda trial: trial.settings["tokens"])
     assert later[-1].earlier == [first, later[0]]
 
-    task, done = first.task(load_corpus()), 0
+    task, done = first.task(), 0
     model = xfkit.build("tokenformer", seed=1, init=first.init, **first.settings)
     onwards = SimpleNamespace(batch=lambda seed, step: task.batch(seed, done + step))
     onwards.held_out, onwards.loss = task.held_out, task.loss
