@@ -6,6 +6,7 @@ A notebook is executed again only if its code, xfkit or requirements.txt has cha
 """
 
 import argparse
+import contextlib
 import hashlib
 import os
 import shutil
@@ -19,7 +20,7 @@ from pathlib import Path
 import nbformat
 import slides
 import yaml
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from nbformat import NotebookNode
 from stamping import Edition, find_edition
 
@@ -31,6 +32,7 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 CELL_SECONDS = 1800
 PAGE_BYTES = 1_500_000
 UTF8 = os.environ | {"PYTHONIOENCODING": "utf-8"}  # on Windows, a pipe has another encoding
+ONE_THREAD = UTF8 | {"OMP_NUM_THREADS": "1"}  # the notebooks run side by side
 
 
 class BuildError(Exception):
@@ -68,50 +70,68 @@ def code_cells(notebook: NotebookNode) -> list[NotebookNode]:
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
-def execute(source: Path, profile: str, cache: Path) -> Path:
-    """Run a notebook alone, in an empty folder. Returns papermill's copy of it."""
-    digest = hashlib.sha256((ROOT / "requirements.txt").read_bytes())
+def digest(source: Path) -> str:
+    """Of all that a notebook's outputs depend on."""
+    found = hashlib.sha256((ROOT / "requirements.txt").read_bytes())
     for file in sorted((ROOT / "xfkit").rglob("*")):
         if file.is_file() and "__pycache__" not in file.parts:
-            digest.update(file.read_bytes())
+            found.update(file.read_bytes())
     cells = [(cell.source, cell.metadata.get("tags")) for cell in code_cells(read(source))]
-    digest.update(repr(cells).encode())
-    executed = cache / f"{source.stem}.{profile}.{digest.hexdigest()[:12]}.ipynb"
-    if executed.exists():
-        return executed
+    found.update(repr(cells).encode())
+    return found.hexdigest()[:12]
 
+
+def execute(source: Path, profile: str, cache: Path, wait: bool = True) -> Path:
+    """papermill's copy of a notebook, which is made unless the cache has it.
+
+    If another process is making it, this waits, or else raises `Timeout`.
+    """
+    name = f"{source.parent.name}-{source.stem}.{profile}"  # a lab and its solution share a stem
+    executed = cache / f"{name}.{digest(source)}.ipynb"
+    cache.mkdir(parents=True, exist_ok=True)
+    with FileLock(cache / f"{name}.lock", blocking=wait):
+        if not executed.exists():
+            for stale in cache.glob(f"{name}.*.ipynb"):
+                stale.unlink()
+            papermill(source, profile, executed)
+    return executed
+
+
+def execute_all(profile: str, cache: Path, workers: int | None = None) -> dict[Path, Path]:
+    """The book's notebooks. Processes that ask at once share the work."""
+
+    def unless_taken(source: Path) -> None:
+        with contextlib.suppress(Timeout):
+            execute(source, profile, cache, wait=False)
+
+    workers = workers or (1 if profile == "gpu" else min(4, os.cpu_count() or 1))
+    with ThreadPoolExecutor(workers) as pool:
+        list(pool.map(unless_taken, notebooks()))
+    return {source: execute(source, profile, cache) for source in notebooks()}
+
+
+def papermill(source: Path, profile: str, executed: Path) -> None:
+    """Run a notebook alone, in an empty folder."""
     started = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / source.name
         command = [sys.executable, "-m", "papermill", str(source), str(copy), "--cwd", folder]
         command += ["-p", "PROFILE", profile, "--execution-timeout", str(CELL_SECONDS)]
-        one_thread = UTF8 | {"OMP_NUM_THREADS": "1"}  # the notebooks run side by side
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", env=one_thread)
+        command += ["--no-request-save-on-cell-execute", "--autosave-cell-every=0"]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", env=ONE_THREAD)
         if done.returncode:
             raise BuildError(f"{source.name} failed:\n{done.stderr[-4000:]}")
-        cache.mkdir(parents=True, exist_ok=True)
-        for stale in cache.glob(f"{source.stem}.{profile}.*"):
-            stale.unlink()
         shutil.move(copy, executed)
     print(f"executed {source.name} in {time.monotonic() - started:.0f} s", flush=True)
-    return executed
-
-
-def execute_all(profile: str, cache: Path) -> dict[Path, Path]:
-    sources = notebooks()
-    workers = 1 if profile == "gpu" else min(4, os.cpu_count() or 1)
-    cache.mkdir(parents=True, exist_ok=True)
-    # Two workers of the tests may ask at once: the second waits, and finds the work done.
-    with FileLock(cache / f"{profile}.lock"), ThreadPoolExecutor(workers) as pool:
-        copies = pool.map(lambda source: execute(source, profile, cache), sources)
-        return dict(zip(sources, copies, strict=True))
 
 
 def nbval(path: Path) -> subprocess.CompletedProcess[str]:
     """Run an executed notebook again, and compare the outputs that are marked."""
     command = [sys.executable, "-m", "pytest", "-q", "--nbval-lax", "--nbval-current-env"]
     command += [f"--nbval-cell-timeout={CELL_SECONDS}", "-p", "no:cacheprovider", path.name]
-    return subprocess.run(command, cwd=path.parent, capture_output=True, encoding="utf-8", env=UTF8)
+    return subprocess.run(
+        command, cwd=path.parent, capture_output=True, encoding="utf-8", env=ONE_THREAD
+    )
 
 
 def shown_outputs(cell: NotebookNode, name: str) -> list[NotebookNode]:

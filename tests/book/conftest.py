@@ -8,25 +8,34 @@ import build_book
 import pytest
 from browsing import PATIENCE, chromium
 from playwright.sync_api import expect
-from stamping import Edition
+from stamping import Edition, find_edition
 
 expect.set_options(timeout=PATIENCE)
+CACHE = build_book.ROOT / "_build" / "executed"  # `make book PROFILE=smoke` uses it too
+BOOK_SITE = os.environ.get("BOOK_SITE")
 
 
 @pytest.fixture(scope="session")
 def executed():
-    """source -> its copy after papermill has run it under the smoke profile."""
-    return build_book.execute_all("smoke", build_book.ROOT / "_build" / "executed")
+    """Gives a notebook as papermill left it at the smoke sizes. Each runs once, for all tests."""
+    return functools.partial(build_book.execute, profile="smoke", cache=CACHE)
 
 
 @pytest.fixture(scope="session")
-def site_folder(request, tmp_path_factory):
+def edition():
+    """That of the site: `make book` takes it from _config.yml, where there may be none."""
+    if BOOK_SITE:
+        return find_edition(build_book.ROOT)
+    return Edition("https://github.com/OWNER/NAME", "c0ffee")
+
+
+@pytest.fixture(scope="session")
+def site_folder(edition, tmp_path_factory):
     """The one in BOOK_SITE, or the smoke profile's, built as for a repository on GitHub."""
-    if given := os.environ.get("BOOK_SITE"):
-        return Path(given).resolve()
-    edition = Edition("https://github.com/OWNER/NAME", "c0ffee")
-    out = tmp_path_factory.mktemp("site")
-    return build_book.build_site(request.getfixturevalue("executed"), out, edition)
+    if BOOK_SITE:
+        return Path(BOOK_SITE).resolve()
+    copies = build_book.execute_all("smoke", CACHE, workers=1)  # the other worker has a core too
+    return build_book.build_site(copies, tmp_path_factory.mktemp("site"), edition)
 
 
 @pytest.fixture(scope="session")

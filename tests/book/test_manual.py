@@ -9,25 +9,26 @@ from xfkit.figures import claims_table
 from xfkit.training.profiles import PROFILES, SCALES
 
 MANUAL = build_book.ROOT / "book" / "reference"
+WITH_EXAMPLES = ["models", "layers", "training", "comparing", "own-parts", "evidence", "grading"]
 
 
 def text(page):
     return (MANUAL / f"{page}.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(
-    "page", ["models", "training", "comparing", "own-parts", "evidence", "grading"]
-)
-def test_the_example_runs(page, tmp_path, monkeypatch, register):
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
+def test_the_examples_run_in_order(page, tmp_path, monkeypatch, register):
     monkeypatch.chdir(tmp_path)
-    (code,) = re.findall(r"```python\n(.*?)```", text(page), re.S)
-    exec(code, {})
+    blocks, scope = re.findall(r"```python\n(.*?)```", text(page), re.S), {}
+    assert blocks
+    for code in blocks:
+        exec(code, scope)
 
 
 def test_every_option_is_described():
     for command in typer.main.get_command(cli.app).commands.values():
         for flag in (flag for option in command.params for flag in option.opts if "--" in flag):
-            assert f"`{flag}" in text("command-line") + text("grading")
+            assert re.search(rf"`{flag}(?![\w-])", text("command-line") + text("grading")), flag
 
 
 def test_the_readmes_verdicts_are_the_records():

@@ -1,4 +1,6 @@
 import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import build_book
 import nbformat
@@ -11,7 +13,9 @@ SOLUTIONS = build_book.solutions()
 
 
 def each(paths):
-    return pytest.mark.parametrize("source", paths, ids=lambda path: path.stem)
+    return pytest.mark.parametrize(
+        "source", paths, ids=lambda path: f"{path.parent.name}/{path.stem}"
+    )
 
 
 def tagged(notebook, tag):
@@ -45,15 +49,19 @@ def test_a_chapter_has_its_parts(source):
         assert text.count(f"<summary>{fold}</summary>") == len(exercises)
 
 
-@each(NOTEBOOKS)
-def test_it_runs_under_papermill_and_again_under_nbval(source, executed, tmp_path):
-    notebook = read(executed[source])
+@each(NOTEBOOKS + SOLUTIONS)
+def test_it_runs_under_papermill(source, executed):
+    notebook = read(executed(source))
     assert 'PROFILE = "smoke"' in tagged(notebook, "injected-parameters")[0].source
     marked = tagged(notebook, "nbval-check-output")
     assert marked and all(cell.outputs for cell in marked)
-    nbformat.write(notebook, tmp_path / source.name)
-    done = nbval(tmp_path / source.name)
+
+
+@each(NOTEBOOKS + SOLUTIONS)
+def test_it_repeats_under_nbval(source, executed, tmp_path):
+    done = nbval(shutil.copy(executed(source), tmp_path / source.name))
     assert done.returncode == 0, done.stdout[-4000:]
+    assert f"{len(code_cells(read(executed(source))))} passed" in done.stdout
 
 
 def printed(path):
@@ -66,17 +74,15 @@ def test_a_lab_runs_blank_and_solved(source, executed):
     text = handout.read_text(encoding="utf-8")
     assert not re.search("SOLUTION|HIDDEN|seed=\\d\\d\\)|For the marker", text)
     assert text.count("Hint 1") == text.count("Hint 2") == text.count('-answer",') // 2
-    assert printed(executed[handout])[-1].startswith("Still to do: ")
-    solved = build_book.execute(source, "smoke", build_book.ROOT / "_build" / "solved")
+    blank, solved = executed(handout), executed(source)
+    assert printed(blank)[-1].startswith("Still to do: ")
     assert printed(solved)[-1].startswith("Every check passes.")
-    assert not any(
-        "Traceback" in text for copy in (executed[handout], solved) for text in printed(copy)
-    )
+    assert not any("Traceback" in text for text in printed(blank) + printed(solved))
     assert '"image/png"' in solved.read_text(encoding="utf-8")  # the experiment drew its plot
 
 
 def test_nbval_fails_when_a_marked_value_changes(executed, tmp_path):
-    notebook = read(executed[next(path for path in CHAPTERS if path.stem == "transformer")])
+    notebook = read(executed(next(path for path in CHAPTERS if path.stem == "transformer")))
     cell = tagged(notebook, "nbval-check-output")[0]
     notebook.cells = notebook.cells[: notebook.cells.index(cell) + 1]
     assert "2,048" in cell.outputs[0].text
@@ -113,3 +119,30 @@ def test_only_a_change_to_the_code_executes_a_notebook_again(tmp_path):
     assert execute("New words.", clock) == ("New words.", first)
     with pytest.raises(BuildError, match="ZeroDivisionError"):
         execute("New words.", "1 / 0")
+
+
+@pytest.mark.notebook
+def test_two_who_ask_at_once_run_each_notebook_once(tmp_path, monkeypatch):
+    notebook, log = read(CHAPTERS[0]), tmp_path / "log"
+    sources = [tmp_path / folder / "lab.ipynb" for folder in "ab"]
+    for source in sources:
+        code = f"print({source.parent.name!r}, file=open({str(log)!r}, 'a'), flush=True)"
+        notebook.cells = [nbformat.v4.new_code_cell(code)]
+        source.parent.mkdir()
+        nbformat.write(notebook, source)
+    monkeypatch.setattr(build_book, "notebooks", lambda: sources)
+    with ThreadPoolExecutor(2) as pool:
+        one, other = pool.map(lambda _: build_book.execute_all("smoke", tmp_path, 1), "12")
+    assert one == other and all(copy.exists() for copy in one.values())
+    assert sorted(log.read_text(encoding="utf-8").split()) == ["a", "b"]
+
+
+def test_the_digest_follows_xfkit_and_the_requirements(tmp_path, monkeypatch):
+    monkeypatch.setattr(build_book, "ROOT", tmp_path)
+    (tmp_path / "xfkit" / "models").mkdir(parents=True)
+    seen = set()
+    for name in ("requirements.txt", "xfkit/models/new.py", "xfkit/models/record.json"):
+        for text in ("1", "2"):
+            (tmp_path / name).write_text(text, encoding="utf-8")
+            seen.add(build_book.digest(CHAPTERS[0]))
+    assert len(seen) == 6

@@ -20,10 +20,19 @@ from students import Student, lab
 
 import xfkit
 from xfkit import InputError, TrainingWarning, editions
-from xfkit.course.submissions import Submission
+from xfkit.course.running.submissions import Submission
 
 ADDRESS, CHAPTER = "https://github.com/OWNER/NAME", "book/beyond/all-three-at-once.ipynb"
 COLAB = "https://colab.research.google.com/github/OWNER/NAME/blob/published/"
+# What the chapters need of an installed copy: every module, the data, the records and the figures.
+TOUR = """import importlib, pkgutil, sys
+import xfkit
+from xfkit import data, evidence, figures
+assert xfkit.__file__.startswith(sys.prefix)
+for module in pkgutil.walk_packages(xfkit.__path__, "xfkit."):
+    importlib.import_module(module.name)
+assert len(data.load_corpus().tokenizer.decode([300])) and evidence.recorded_runs("pre-ln")
+figures.anatomy()"""
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +87,8 @@ def test_a_published_lab_lines_up_with_its_source():
     )
     submission = Submission(this, bytes(student.through_colab()))
     assert submission.places[1] == 1 and submission.answered == len(this.names())
-    assert "pip" not in str(submission.code)
+    needs = {i for both in submission.attempts.values() for each in both for i in each.needs}
+    assert needs and not any("pip" in submission.written[i].source for i in needs)
 
 
 def test_the_first_cell_leaves_xfkit_alone_and_notices_another_edition(monkeypatch, recwarn):
@@ -90,7 +100,7 @@ def test_the_first_cell_leaves_xfkit_alone_and_notices_another_edition(monkeypat
         exec(cell.replace(editions.edition(), "0123"), {})
 
 
-def test_an_edition_changes_with_the_code_and_not_with_its_line_endings(tmp_path, monkeypatch):
+def test_an_edition_follows_the_code_and_records_but_not_line_endings(tmp_path, monkeypatch):
     ours = editions.edition()
     monkeypatch.setattr(editions, "PACKAGE", shutil.copytree(editions.PACKAGE, tmp_path / "copy"))
     file = editions.PACKAGE / "errors.py"
@@ -98,7 +108,9 @@ def test_an_edition_changes_with_the_code_and_not_with_its_line_endings(tmp_path
     (editions.PACKAGE / "._errors.py").write_bytes(b"left by macOS")
     assert editions.edition() == ours
     file.write_bytes(file.read_bytes() + b"changed = True")
-    assert editions.edition() != ours
+    assert (edited := editions.edition()) != ours
+    min(editions.PACKAGE.rglob("recorded/*.json")).write_bytes(b"{}")
+    assert editions.edition() != edited
 
 
 def test_a_tagged_edition_outlives_later_publishing(repository, tmp_path):
@@ -134,9 +146,11 @@ def test_it_installs_and_runs_outside_the_checkout(way, repository, tmp_path):
     if way == "wheel":
         run("-m", "pip", "wheel", "--no-deps", folder).check_returncode()
         run("-m", "pip", "install", *tmp_path.glob("xfkit-*.whl")).check_returncode()
-    chapter = edition.stamped(read(ROOT / "book" / "baseline" / "transformer.ipynb"))
-    for cell in code_cells(try_colab.run_alone(chapter, python, "smoke")):
-        build_book.shown_outputs(cell, "The chapter")  # which refuses a warning about the edition
+    cells = [nbformat.v4.new_code_cell(code) for code in (first_cell(edition), TOUR)]
+    ran = try_colab.run_alone(nbformat.v4.new_notebook(cells=cells), python, "smoke")
+    # This refuses a warning, such as the one about another edition.
+    _, (picture,) = (build_book.shown_outputs(cell, "The tour") for cell in ran.cells)
+    assert "image/png" in picture.data
     packages = try_colab.packages(python)
     (installed,) = packages.glob("*.dist-info")
     assert (installed / "licenses" / "LICENSE").exists() and (packages / "xfkit/py.typed").exists()

@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import itertools
-import os
 import re
 import subprocess
 import sys
@@ -33,11 +32,11 @@ DESKTOP, PHONE = (
     {"width": 390, "height": 664},
 )  # less a browser's bars
 # axe is slow. Contrast changes with the colours alone, and the other rules with the width alone.
-RULES = {
-    ("light", DESKTOP["width"]): {},
-    ("light", PHONE["width"]): {"rules": {"color-contrast": {"enabled": False}}},
-    ("dark", DESKTOP["width"]): {"runOnly": ["color-contrast", "link-in-text-block"]},
-}
+PASSES = [
+    ("dark", DESKTOP, {"runOnly": ["color-contrast", "link-in-text-block"]}),
+    ("light", DESKTOP, {}),
+    ("light", PHONE, {"rules": {"color-contrast": {"enabled": False}}}),
+]
 PROSE = """article => {
     const copy = article.cloneNode(true);
     copy.querySelectorAll("pre, code, .math").forEach(part => part.remove());
@@ -92,11 +91,19 @@ def serious_faults(page, rules):
     return [(v["id"], n["html"][:100], n["any"]) for v in serious for n in v["nodes"]]
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
+def each_pass(page):
+    """Shows the page in each scheme and width, and gives axe's serious findings there."""
+    for scheme, screen, rules in PASSES:
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size(screen)
+        expect(page.locator("html")).to_have_attribute("data-theme", scheme)
+        page.wait_for_function(f"document.documentElement.scrollWidth <= {screen['width']}")
+        yield serious_faults(page, rules)
+
+
 @pytest.mark.parametrize("path", PAGES)
-def test_a_page_is_typeset_accessible_and_fits_the_screen(visit, path, scheme):
-    page = visit(path, color_scheme=scheme)
-    expect(page.locator("html")).to_have_attribute("data-theme", scheme)
+def test_a_page_is_typeset_accessible_and_fits_the_screen(visit, path):
+    page = visit(path, color_scheme="dark")
     assert page.locator(".math:not(:has(.katex)), .katex-error").count() == 0
     assert page.locator(".math .katex").count() > 10 or path not in CHAPTERS
     assert page.locator("article img:not([alt]), article img[alt='']").count() == 0
@@ -105,24 +112,21 @@ def test_a_page_is_typeset_accessible_and_fits_the_screen(visit, path, scheme):
     assert not re.search(r"\$|\\[a-z]{2}|\*\*", prose)
     outputs = "".join(page.locator(".cell_output").all_inner_texts())
     assert not re.search(r"it/s|s/it|%\||Warning:|site-packages", outputs)
+    html = page.content()
     for local in (build_book.ROOT, Path(tempfile.gettempdir(), "tmp"), Path.home() / ".cache"):
-        assert str(local) not in page.content()
-    for screen in (DESKTOP, PHONE):
-        page.set_viewport_size(screen)
-        page.wait_for_function(f"document.documentElement.scrollWidth <= {screen['width']}")
-        if (rules := RULES.get((scheme, screen["width"]))) is not None:
-            assert serious_faults(page, rules) == []
+        assert str(local) not in html
+    assert list(each_pass(page)) == [[], [], []]
     assert page.locator("article").evaluate(OUT_OF_SIGHT) == []
 
 
 def test_axe_finds_a_planted_fault_in_each_pass(visit):
     page = visit("book/reference/contributing.html")
-    faults = '<p style="color:#888;background:#999">Faint words</p><input type="range">'
+    planted = '<p style="color:#888;background:#999">Faint words</p><input type="range">'
     page.locator("article").evaluate(
-        "(a, html) => a.insertAdjacentHTML('afterbegin', html)", faults
+        "(a, html) => a.insertAdjacentHTML('afterbegin', html)", planted
     )
-    found = [{fault[0] for fault in serious_faults(page, rules)} for rules in RULES.values()]
-    assert found == [{"color-contrast", "label"}, {"label"}, {"color-contrast"}]
+    found = [{fault[0] for fault in faults} for faults in each_pass(page)]
+    assert found == [{"color-contrast"}, {"color-contrast", "label"}, {"label"}]
 
 
 def test_every_link_within_the_site_leads_somewhere(site_folder):
@@ -154,7 +158,9 @@ def test_search_finds_pattention(visit):
 def test_on_a_phone_a_control_answers_to_touch_and_fits_with_its_picture(visit, path):
     page = visit(path, PHONE, has_touch=True, is_mobile=True)
     room = PHONE["height"] - page.locator(".bd-header-article").bounding_box()["height"]
-    for box in page.locator(".xf-slider, .xf-switches").all():
+    boxes = page.locator(".xf-slider, .xf-switches").all()
+    assert boxes
+    for box in boxes:
         control, shown = box.locator("input").first, box.locator("img:visible")
         seen, size = set(), control.bounding_box()
         for x in (3, size["width"] - 3):
@@ -166,15 +172,18 @@ def test_on_a_phone_a_control_answers_to_touch_and_fits_with_its_picture(visit, 
         assert picture.bounding_box()["width"] >= PHONE["width"] - 2
 
 
-def test_each_notebook_has_a_button_and_a_download_that_installs_xfkit(site_folder):
-    colab = "https://colab.research.google.com/github/OWNER/NAME/blob/published/notebooks/"
+def test_each_notebook_has_its_editions_button_and_first_cell(site_folder, edition):
     for source in build_book.notebooks():
         name = source.relative_to(build_book.ROOT)
         html = (site_folder / name.with_suffix(".html")).read_text(encoding="utf-8")
-        download = build_book.read(site_folder / "_sources" / name)
-        stamped = 'XFKIT_SOURCE = "git+' in download.cells[1].source
-        assert stamped or os.environ.get("BOOK_SITE")  # which may have been built with no address
-        assert (f'href="{colab}{name.as_posix()}"' in html) == ("colab.research" in html) == stamped
+        first = build_book.read(site_folder / "_sources" / name).cells[1].source
+        (pip,) = re.findall(r'(?m)^XFKIT_SOURCE = "([^@"]*)', first)
+        address = edition.repository if edition else ""
+        assert pip == (f"git+{address}" if address else "")
+        colab = address.replace("github.com", "colab.research.google.com/github")
+        button = f"{colab}/blob/published/notebooks/{name.as_posix()}"
+        buttons = re.findall(r'href="(https://colab\.research[^"]*)"', html)
+        assert buttons == ([button] if colab != address else [])
 
 
 def test_the_api_page_describes_every_public_name(visit):
@@ -206,8 +215,13 @@ def test_the_pdf_has_every_page_with_one_still_for_each_figure(site_folder, tmp_
 
 
 @pytest.mark.parametrize("path", CHAPTERS)
-def test_every_slider_changes_its_picture_by_keyboard_and_mouse(visit, path):
-    sliders = visit(path).locator(".xf-slider").all()
+def test_sliders_answer_to_keyboard_and_mouse_and_a_playground_is_a_still(visit, path):
+    page = visit(path)
+    assert "jupyter.widget" not in page.content()  # it would be a dead control
+    if "baseline" not in path:
+        expect(page.locator(".xf-still")).to_contain_text("run this notebook")
+        expect(page.locator(".output:has(.xf-still) img")).to_be_visible()
+    sliders = page.locator(".xf-slider").all()
     assert sliders
     for slider in sliders:
         control, shown = slider.locator("input"), slider.locator("img:visible")
@@ -218,14 +232,6 @@ def test_every_slider_changes_its_picture_by_keyboard_and_mouse(visit, path):
         assert slider.locator("b").inner_text() != label
         control.press("Home")
         assert shown.get_attribute("src") == first
-
-
-@pytest.mark.parametrize("path", [page for page in CHAPTERS if "baseline" not in page])
-def test_a_playground_is_a_still_and_never_a_dead_control(visit, path):
-    page = visit(path)
-    expect(page.locator(".xf-still")).to_contain_text("run this notebook")
-    expect(page.locator(".output:has(.xf-still) img")).to_be_visible()
-    assert "jupyter.widget" not in page.content()
 
 
 def test_the_scoreboard_has_every_claim_with_its_command_and_chapter(visit):
@@ -267,8 +273,12 @@ def test_each_parts_slides_work_alone_and_offline(visit, browser, tmp_path):
         assert page.locator(".math:not(:has(.katex)), .katex-error").count() == 0
         for part in (".katex", "img", "pre", "blockquote", ".xf-slider", "li"):
             assert page.locator(f".body {part}").count()
+        assert page.locator(".xf-still").count() == 0  # nobody can run a slide
+        stills = page.locator("[class^='still-'] img:visible").count()
+        assert stills == sum(f"/{saved.stem}/" in c and "baseline" not in c for c in CHAPTERS)
         page.keyboard.press("ArrowRight")
         expect(page.locator("section").nth(1)).to_be_in_viewport(ratio=0.9)
+        expect(page.locator("aside").first).to_be_hidden()
         page.keyboard.press("n")
         expect(page.locator("aside").first).to_be_visible()
         page.close()
