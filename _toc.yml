@@ -50,6 +50,7 @@ parts:
       - file: book/reference/bibliography
       - file: book/reference/api
       - file: book/reference/models
+      - file: book/reference/layers
       - file: book/reference/command-line
       - file: book/reference/training
       - file: book/reference/data
