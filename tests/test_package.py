@@ -25,7 +25,7 @@ ORDER = [
     ("evidence",),  # the public face of those three
     ("figures", "labs"),
     ("comparing", "course"),
-    ("cli",),
+    ("cli", "registering"),
     ("__main__",),
 ]
 LEVELS = {part: level for level, row in enumerate(ORDER) for part in row}

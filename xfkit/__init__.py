@@ -14,21 +14,26 @@ if TYPE_CHECKING:
     from xfkit.comparing import compare
     from xfkit.evidence.experiments.arms import Arm
     from xfkit.evidence.measures.audits import audit
-    from xfkit.models.altup import altup_step
+    from xfkit.models.altup import AltUp, RecycledAltUp, altup_step
     from xfkit.models.classifier import add_classifier
     from xfkit.models.generation import generate
     from xfkit.models.growth import grow
     from xfkit.models.parts import build
-    from xfkit.models.registration import register
     from xfkit.models.retrofit import add_altup
-    from xfkit.models.simplified import shaped_attention
-    from xfkit.models.tokenformer import pattention
+    from xfkit.models.simplified import SAS, SASP, shaped_attention
+    from xfkit.models.tokenformer import Pattention, pattention
+    from xfkit.registering import register
     from xfkit.training.checkpoint import load, save
     from xfkit.training.pretrained import from_pretrained
 
 __all__ = [
+    "SAS",
+    "SASP",
+    "AltUp",
     "Arm",
     "InputError",
+    "Pattention",
+    "RecycledAltUp",
     "TrainingWarning",
     "__version__",
     "add_altup",
@@ -48,7 +53,12 @@ __all__ = [
     "shaped_attention",
 ]
 _HOMES = {
+    "SAS": "models.simplified",
+    "SASP": "models.simplified",
+    "AltUp": "models.altup",
     "Arm": "evidence.experiments.arms",
+    "Pattention": "models.tokenformer",
+    "RecycledAltUp": "models.altup",
     "add_altup": "models.retrofit",
     "add_classifier": "models.classifier",
     "altup_step": "models.altup",
@@ -60,7 +70,7 @@ _HOMES = {
     "grow": "models.growth",
     "load": "training.checkpoint",
     "pattention": "models.tokenformer",
-    "register": "models.registration",
+    "register": "registering",
     "save": "training.checkpoint",
     "shaped_attention": "models.simplified",
 }

@@ -1,15 +1,19 @@
 """Every fast path against the plain code, in values and in gradients."""
 
 import contextlib
+import pickle
 
 import pytest
 import torch
 import torch.nn.functional as F
 from helpers import ARCHITECTURES, close, random_ids, scrambled
+from torch import nn
 
 import xfkit
 from xfkit.compute import fast
+from xfkit.models import Context
 from xfkit.models.attention import attend, rotary_angles, rotate
+from xfkit.models.shortcuts import quick_pattention
 
 
 def outcome(function, inputs, quick):
@@ -42,20 +46,16 @@ CASES = {
         [3 * torch.randn(5, 7)],
     ),
     "WeightNormInterface": lambda: (
-        lambda *inputs: xfkit.pattention(*inputs, scale=2.5),
+        lambda *inputs: quick_pattention(*inputs, scale=2.5),
         [torch.randn(2, 5, 6), torch.randn(11, 6), torch.randn(11, 4)],
     ),
     "Rotate": lambda: (turned, heads()[:1]),
     "Attention": lambda: (attend, heads()),
     "Attention/encoder": lambda: (lambda *qkv: attend(*qkv, causal=False), heads()),
-    "ShapedAttention": lambda: (xfkit.shaped_attention, [*heads(), *torch.randn(3, 3)]),
-    "ShapedAttention/encoder": lambda: (
+    "Attention/shaped": lambda: (xfkit.shaped_attention, [*heads(), *torch.randn(3, 3)]),
+    "Attention/shaped encoder": lambda: (
         lambda *inputs: xfkit.shaped_attention(*inputs, causal=False),
         [*heads(), *torch.randn(3, 3)],
-    ),
-    "WeightedSum": lambda: (
-        lambda x, p, g: xfkit.altup_step(x, torch.tanh, p, g, 1),
-        [torch.randn(3, 2, 5, 4), torch.randn(3, 3), torch.randn(3)],
     ),
 }
 
@@ -96,9 +96,33 @@ def test_whole_models_give_the_plain_gradients(name, dtype, tolerance):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_row_of_zeros_stays_zero_beside_rows_that_are_scaled(dtype):
+    x, eye = torch.tensor([[0.0, 0], [3, 4]], dtype=dtype), torch.eye(2, dtype=dtype)
     with fast.fast_paths():
-        scaled = fast.with_length(torch.tensor([[0.0, 0], [3, -4]], dtype=dtype), 10)
-    assert scaled.tolist() == [[0, 0], [6, -8]]
+        assert quick_pattention(x, eye, eye, 10).tolist() == [[0, 0], [6, 8]]
+
+
+def test_built_and_grown_models_take_the_shortcut_and_can_be_pickled():
+    model = pickle.loads(pickle.dumps(xfkit.grow(scrambled("tokenformer", dtype=torch.float32))))
+    _, nodes = outcome(model.stream.blocks[0].mlp, [torch.randn(3, 24)], quick=True)
+    assert "WeightNormInterfaceBackward0" in nodes
+
+
+@pytest.mark.parametrize("quick", [False, True])
+def test_the_main_path_is_not_rounded_under_mixed_precision(quick):
+    x, block = (
+        torch.randn(2, 7, 24),
+        xfkit.SASP(24, 4, mlp_gain=0, value_matrix=True, norm=nn.Identity),
+    )
+    block.attention.beta.data.zero_(), block.attention.gamma.data.zero_()
+    with fast.fast_paths() if quick else contextlib.nullcontext(), torch.autocast("cpu"):
+        close(xfkit.RecycledAltUp([block, block], 24)(x), x, 1e-6)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_and_c_cancel_at_the_start_under_mixed_precision(causal):
+    x = torch.randn(2, 7, 24)
+    with fast.fast_paths(), torch.autocast("cpu"):
+        close(xfkit.SAS(24, 4).attention(x, Context(causal=causal)), x, 1e-6)
 
 
 @pytest.mark.parametrize("beta", [1.0, 1.002])  # bfloat16 cannot tell them apart

@@ -1,6 +1,5 @@
 """The three equations against statements written as loops, and against sums done by hand."""
 
-import contextlib
 import itertools
 import math
 
@@ -11,6 +10,7 @@ from helpers import close
 import xfkit
 from xfkit.compute.fast import fast_paths
 from xfkit.models.attention import attend, rotary_angles, rotate
+from xfkit.models.shortcuts import quick_pattention
 
 B, H, T, E, D, N, K = 2, 4, 7, 6, 5, 9, 3
 
@@ -191,14 +191,14 @@ def test_any_float_type_goes_in_and_comes_out(name, dtype):
 
 
 @pytest.mark.parametrize("weighting", ["gelu-l2", "gelu-l1"])
-@pytest.mark.parametrize("paths", [contextlib.nullcontext, fast_paths])
-def test_a_row_of_zeros_gives_pattention_no_gradient(weighting, paths):
+@pytest.mark.parametrize("equation", [xfkit.pattention, quick_pattention])
+def test_a_row_of_zeros_gives_pattention_no_gradient(weighting, equation):
     x, keys, values, bias = torch.randn(16, D), torch.randn(N, D), torch.randn(N, E), torch.zeros(D)
     x[3] = 0
 
     def gradient(rows):
-        with paths():
-            out = xfkit.pattention(rows + bias.requires_grad_(), keys, values, weighting=weighting)
+        with fast_paths():
+            out = equation(rows + bias.requires_grad_(), keys, values, 3, weighting=weighting)
         return torch.autograd.grad(out.sum(), bias)
 
     close(gradient(x), gradient(x[x.any(dim=1)]), 1e-4)

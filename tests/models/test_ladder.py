@@ -9,7 +9,7 @@ import xfkit
 from xfkit import InputError
 from xfkit.models import Context
 from xfkit.training import count_parameters
-from xfkit.training.step import parameter_groups
+from xfkit.training.recipe import parameter_groups
 
 D, H, T = TINY["width"], TINY["heads"], 7
 X = torch.randn(2, T, D, dtype=torch.float64, generator=torch.Generator().manual_seed(0))

@@ -185,7 +185,7 @@ def test_a_seed_fixes_the_weights_and_leaves_the_generator_alone():
         ("pre-ln", {"width": 3_000_000}, "GiB of memory"),
         ("pre-ln", {"depth": 10**10}, "GiB of memory"),
         ("altup", {"k": 10**7}, "GiB of memory"),
-        ("pre-ln", {"width": 6 * 10**20}, "past any machine's memory"),
+        ("pre-ln", {"width": 6 * 10**11}, "past any machine's memory"),
     ],
 )
 def test_bad_names_and_settings_are_named(name, settings, message):

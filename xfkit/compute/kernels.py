@@ -1,6 +1,5 @@
 """Hand-written backward passes that spare a CPU large temporaries. `fast.py` says when."""
 
-import functools
 from typing import Any
 
 import torch
@@ -85,7 +84,9 @@ class Attention(Function):
     @staticmethod
     def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
         q, k, v = q.contiguous(), k.contiguous(), v.contiguous()
-        weights = _weights(q, k, causal)
+        mask, scale = score_mask(q, causal), q.shape[-1] ** -0.5
+        scores = torch.baddbmm(mask, q.flatten(0, 1), k.flatten(0, 1).mT, alpha=scale)
+        weights = scores.softmax(dim=-1).unflatten(0, q.shape[:2])
         ctx.save_for_backward(q, k, v, weights)
         return weights @ v
 
@@ -94,92 +95,11 @@ class Attention(Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         q, k, v, weights = ctx.saved_tensors
         grad = grad.contiguous()
-        grad_q, grad_k = _weights_backward(grad @ v.mT, weights, q, k, q.shape[-1] ** -0.5)
-        return grad_q, grad_k, weights.mT @ grad, None
+        grad_scores = torch._softmax_backward_data(grad @ v.mT, weights, -1, weights.dtype)
+        grad_scores.mul_(q.shape[-1] ** -0.5)
+        return grad_scores @ k, grad_scores.mT @ q, weights.mT @ grad, None
 
 
-class ShapedAttention(Function):
-    """alpha v + (beta A - gamma C) v for as many queries as keys. `gains` is (3, H, 1, 1).
-
-    The first term is the block's main path, and stays in v's type whatever the products' type.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, gains: Tensor, causal: bool) -> Tensor:
-        alpha, beta, gamma = gains
-        q, k = q.contiguous(), k.contiguous()
-        rounded = v.to(q.dtype).contiguous()
-        weights = _weights(q, k, causal)
-        centre = _mask_and_centre(q.shape[2], causal)[1].to(q.dtype)  # rounded as A is
-        mixing = torch.addcmul(-gamma * centre, weights, beta).to(q.dtype)  # the gains are not
-        ctx.save_for_backward(q, k, rounded, weights, mixing, gains, centre)
-        return torch.empty_like(v).copy_(mixing @ rounded).addcmul_(v, alpha)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        q, k, v, weights, mixing, gains, centre = ctx.saved_tensors
-        alpha, beta, _ = gains
-        rounded = grad.to(q.dtype).contiguous()
-        grad_mixing = rounded @ v.mT  # (B, H, T, T): all three gains' gradients are sums over it
-        pooled = grad_mixing.sum(dim=0).float()
-        grad_gains = torch.stack(
-            [
-                pooled.diagonal(dim1=1, dim2=2).sum(dim=1),
-                (grad_mixing * weights).sum(dim=0).float().sum(dim=(1, 2)),
-                -(pooled * centre).sum(dim=(1, 2)),
-            ]
-        )
-        scale = (beta * q.shape[-1] ** -0.5).to(q.dtype)
-        grad_q, grad_k = _weights_backward(grad_mixing, weights, q, k, scale)
-        grad_v = torch.empty_like(grad).copy_(mixing.mT @ rounded).addcmul_(grad, alpha)
-        return grad_q, grad_k, grad_v, grad_gains.view_as(gains), None
-
-
-@functools.lru_cache(maxsize=8)
-def _mask_and_centre(length: int, causal: bool) -> tuple[Tensor, Tensor]:
-    with torch.inference_mode(False):  # training may reuse them
-        mask = torch.zeros(length, length, dtype=torch.float32, device="cpu")
-        if causal:
-            mask = mask.fill_(-torch.inf).triu(1)
-        return mask, mask.softmax(dim=-1)
-
-
-def _weights(q: Tensor, k: Tensor, causal: bool) -> Tensor:
-    mask = _mask_and_centre(q.shape[2], causal)[0].to(q.dtype)
-    scores = torch.baddbmm(mask, q.flatten(0, 1), k.flatten(0, 1).mT, alpha=q.shape[-1] ** -0.5)
-    return scores.softmax(dim=-1).unflatten(0, q.shape[:2])
-
-
-def _weights_backward(
-    grad: Tensor, weights: Tensor, q: Tensor, k: Tensor, scale: Tensor | float
-) -> tuple[Tensor, Tensor]:
-    grad_scores = torch._softmax_backward_data(grad, weights, -1, weights.dtype).mul_(scale)
-    return grad_scores @ k, grad_scores.mT @ q
-
-
-class WeightedSum(Function):
-    """The sum over j of weights[i, j] * terms[j], for each i. Returns one tensor for each i."""
-
-    @staticmethod
-    def forward(ctx: Any, weights: Tensor, *terms: Tensor) -> tuple[Tensor, ...]:
-        terms = tuple(term.float().contiguous() for term in terms)
-        ctx.save_for_backward(weights, *terms)
-        return _combine(weights, terms)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, ...]:
-        weights, *terms = ctx.saved_tensors
-        grads = tuple(grad.contiguous() for grad in grads)
-        dots = [grad.view(-1).dot(term.view(-1)) for grad in grads for term in terms]
-        return torch.stack(dots).view_as(weights), *_combine(weights.T, grads)
-
-
-def _combine(weights: Tensor, terms: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    totals = []
-    for first, *rest in weights.tolist():
-        totals.append(terms[0] * first)
-        for weight, term in zip(rest, terms[1:], strict=True):
-            totals[-1].add_(term, alpha=weight)
-    return tuple(totals)
+def score_mask(q: Tensor, causal: bool) -> Tensor:
+    """(T, T), to add to the scores of (B, H, T, E) queries."""
+    return q.new_full((q.shape[2], q.shape[2]), -torch.inf if causal else 0).triu(1)

@@ -10,7 +10,7 @@ from xfkit.evidence.measures.audits import audit
 from xfkit.labs.checking import Answer, Check, require
 from xfkit.labs.stages import between, call, compare, exercise
 from xfkit.models.parts import PARTS, build
-from xfkit.models.registration import register
+from xfkit.models.registration import add_part
 from xfkit.models.standard import Stream
 
 SIZES: list[dict[str, Any]] = [
@@ -108,7 +108,7 @@ def check_own_part(answer: Any) -> None:
     require(isinstance(answer, type), "Give the class itself.")
     other = "projection" if hasattr(answer, "map") else "block"
     slot = "stream" if issubclass(answer, Stream) else other
-    register(slot, name := "under-check")(answer)
+    add_part(slot, name := "under-check", answer)
     try:
         for sizes in SIZES:
             ids = torch.randint(sizes["vocab_size"], (3, 14))

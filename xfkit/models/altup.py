@@ -7,65 +7,68 @@ final norm spans all K blocks; Recycled-AltUp ends with the mean, which the norm
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
-from xfkit.compute.fast import weighted_sums
-from xfkit.errors import check_count, check_switch
+from xfkit.errors import InputError, check_count, check_switch
 from xfkit.models.config import Config
 from xfkit.models.context import Context
 from xfkit.models.standard import Stream
+from xfkit.models.tensors import check_width
 
-Layer = Callable[[Tensor], Tensor]
 IDLE_SPREAD = 0.1
 
 
 def altup_step(
-    blocks: Tensor, layer: Layer, predict: Tensor, correct: Tensor, active: int
+    blocks: Tensor, layer: Callable[[Tensor], Tensor], predict: Tensor, correct: Tensor, active: int
 ) -> Tensor:
     """Predict every block, compute the active one, correct them all: the paper's algorithm 1.
 
     blocks: (K, B, T, D). predict: (K, K), a row for each destination. correct: (K,).
+    The prediction is no matrix product, because mixed precision would round the stream in one.
     """
-    return torch.stack(list(_step(blocks.unbind(), layer, predict, correct, active)))
+    predicted = (predict[:, :, None, None, None] * blocks).sum(dim=1)  # 1. predict
+    computed = layer(blocks[active])  # 2. compute, from the old block and not its prediction
+    return predicted + correct.view(-1, 1, 1, 1) * (computed - predicted[active])  # 3. correct
 
 
-def _step(
-    blocks: Sequence[Tensor], layer: Layer, predict: Tensor, correct: Tensor, active: int
-) -> Sequence[Tensor]:
-    """The same on K separate tensors, which spares the stream a copy in every layer."""
-    computed = layer(blocks[active])  # the old block, not its prediction
-    # new[i] = predicted[i] + correct[i] * (computed - predicted[active]), with predicted = P old.
-    # That is linear in the old blocks and `computed`, so gather the weights and sum once.
-    of_old = predict - correct[:, None] * predict[active]
-    return weighted_sums(torch.column_stack([of_old, correct]), [*blocks, computed])
+class AltUp(nn.Module):
+    """Layers of one `width` take turns on a stream `k` times as wide: (B, T, k * width) in and out.
 
-
-class AltUp(Stream):
-    """K blocks from an embedding K times as wide, read at the end by a head K times as wide."""
+    Each layer maps (B, T, width) to the same, with its own skip. It is given any further arguments.
+    """
 
     no_decay = ("predict",)  # gains, though stored as matrices
 
     def __init__(
-        self, config: Config, blocks: Iterable[nn.Module], *, k: int = 2, train_predict: bool = True
+        self, layers: Iterable[nn.Module], width: int, k: int = 2, *, train_predict: bool = True
     ) -> None:
-        super().__init__(config, blocks)
+        super().__init__()
+        check_count("width", width)
         check_count("k", k)
         check_switch("train_predict", train_predict)
-        self.k = k
-        self.in_width = self.out_width = k * config.width
+        self.blocks, self.k = nn.ModuleList(layers), k  # every stream calls its layers `blocks`
+        self.in_width = self.out_width = k * width
         # From this start, every block receives each layer's update.
         self.predict = nn.ParameterList(torch.eye(k) for _ in self.blocks if train_predict)
         self.correct = nn.ParameterList(torch.ones(k) for _ in self.blocks)
 
-    def forward(self, x: Tensor, context: Context) -> Tensor:
-        state = self.widen(x)
+    @classmethod
+    def as_part(
+        cls, config: Config, blocks: Iterable[nn.Module], *, k: int = 2, train_predict: bool = True
+    ) -> Self:
+        return cls(blocks, config.width, k, train_predict=train_predict)
+
+    def forward(self, x: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
+        check_width(self, x, self.in_width)
+        state = torch.stack(list(self.widen(x)))  # (K, B, T, D)
         for index, layer in enumerate(self.blocks):
-            compute = partial(layer, context=context)
+            compute = partial(_call, layer, arguments, keywords)
             correct = self.correct[index]
             predict = self.predict[index] if self.predict else torch.ones_like(correct).diag()
-            state = _step(state, compute, predict, correct, self.active(index))
+            state = altup_step(state, compute, predict, correct, self.active(index))
         return self.narrow(state)
 
     def active(self, layer: int) -> int:
@@ -75,9 +78,21 @@ class AltUp(Stream):
         """(B, T, in_width) -> K of (B, T, D)."""
         return x.chunk(self.k, dim=-1)
 
-    def narrow(self, state: Sequence[Tensor]) -> Tensor:
-        """K of (B, T, D) -> (B, T, out_width)."""
-        return torch.cat(list(state), dim=-1)
+    def narrow(self, state: Tensor) -> Tensor:
+        """(K, B, T, D) -> (B, T, out_width)."""
+        return torch.cat(state.unbind(), dim=-1)
+
+
+def _call(
+    layer: nn.Module, arguments: Sequence[Any], keywords: dict[str, Any], x: Tensor
+) -> Tensor:
+    computed = layer(x, *arguments, **keywords)
+    if getattr(computed, "shape", None) != x.shape:  # or the correction might broadcast it
+        raise InputError(
+            f"{type(layer).__name__} must return one tensor of its input's shape, "
+            f"{tuple(x.shape)}, to be a layer of AltUp. Wrap it in a module that does."
+        )
+    return computed
 
 
 class SameUp(AltUp):
@@ -88,13 +103,13 @@ class SameUp(AltUp):
 
 
 class RecycledAltUp(AltUp):
-    """K copies of an ordinary embedding, averaged before an ordinary head."""
+    """AltUp on `k` copies of its input, which it averages at the end: (B, T, width) in and out."""
 
     def __init__(
-        self, config: Config, blocks: Iterable[nn.Module], *, k: int = 2, train_predict: bool = True
+        self, layers: Iterable[nn.Module], width: int, k: int = 2, *, train_predict: bool = True
     ) -> None:
-        super().__init__(config, blocks, k=k, train_predict=train_predict)
-        self.in_width = self.out_width = config.width
+        super().__init__(layers, width, k, train_predict=train_predict)
+        self.in_width = self.out_width = width
         # Copies that are never active would get equal gradients, and stay equal for ever. These
         # gains part them, and leave their mean, and so the function, as it was.
         if (idle := k - len(self.blocks)) > 1:
@@ -104,8 +119,8 @@ class RecycledAltUp(AltUp):
     def widen(self, x: Tensor) -> Sequence[Tensor]:
         return [x] * self.k
 
-    def narrow(self, state: Sequence[Tensor]) -> Tensor:
-        return torch.stack(list(state)).mean(dim=0)
+    def narrow(self, state: Tensor) -> Tensor:
+        return state.mean(dim=0)
 
 
 class Summed(Stream):
@@ -119,3 +134,13 @@ class Summed(Stream):
     def forward(self, x: Tensor, context: Context) -> Tensor:
         total = x.unflatten(-1, (self.k, -1)).sum(dim=-2)
         return super().forward(total / self.k**0.5, context)  # it starts as large as one table
+
+
+PARTS = {
+    "stream": {
+        "altup": AltUp.as_part,
+        "recycled-altup": RecycledAltUp.as_part,
+        "sameup": SameUp.as_part,
+        "summed": Summed,
+    }
+}

@@ -8,14 +8,10 @@ from torch import Tensor, nn
 
 from xfkit.compute import fast, kernels
 from xfkit.models.context import Context
+from xfkit.models.tensors import precise
 
 ROTARY_BASE = 10_000
 BUCKETS, FARTHEST = 32, 128  # T5's
-
-
-def precise(dtype: torch.dtype) -> torch.dtype:
-    """The type for sums, norms and angles, which half precision would spoil."""
-    return torch.promote_types(dtype, torch.float32)
 
 
 def rotary_angles(positions: Tensor, size: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
@@ -30,7 +26,7 @@ def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     """Turn channel i with channel i + E / 2 by the angle of the token's position."""
     if (size := cos.shape[-1]) < x.shape[-1]:  # only the first channels turn
         return torch.cat([rotate(x[..., :size], cos, sin), x[..., size:]], dim=-1)
-    if fast.applies(x) and x.requires_grad:
+    if x.requires_grad and fast.applies("rotary", x):
         return kernels.Rotate.apply(x, cos, sin)
     partner = x.roll(x.shape[-1] // 2, dims=-1)
     if cos.dtype != x.dtype:
@@ -54,8 +50,13 @@ def distance_buckets(queries: Tensor, keys: Tensor, causal: bool) -> Tensor:
 def split_heads(
     owner: nn.Module, q: Tensor, k: Tensor, v: Tensor, heads: int, context: Context
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """(B, T, D) each -> (B, H, T, E), with positions applied and cached tokens put in front."""
+    """(B, T, D) each -> (B, H, T, E), with positions applied and cached tokens put in front.
+
+    Before that, the owner's `adjust` may change them: it is the model's "attention" part, if any.
+    """
     q, k, v = (x.unflatten(-1, (heads, -1)).transpose(1, 2) for x in (q, k, v))
+    if (adjust := getattr(owner, "adjust", None)) is not None:
+        q, k, v = adjust(q, k, v, context)
     if context.rotary is not None:
         q, k = rotate(q, *context.rotary), rotate(k, *context.rotary)
     if context.cache is not None:
@@ -102,6 +103,23 @@ def attend(
     if bias is not None:
         mask = torch.where(mask, bias.to(q.dtype), -math.inf)
     return F.scaled_dot_product_attention(q, k, v, mask).masked_fill(blind, 0)
+
+
+def attend_evenly(q: Tensor, v: Tensor, causal: bool = True, keep: Tensor | None = None) -> Tensor:
+    """`attend` if every score were zero: the mean of the values that each query may see."""
+    if fast.stores_attention(q, v, keep):  # rounded just as `attend` is, so that the two cancel
+        return kernels.score_mask(q, causal).softmax(dim=-1) @ v.to(q.dtype)
+    v, first = v.to(precise(v.dtype)), v.shape[2] - q.shape[2]
+    if keep is None:
+        real = v.new_ones(v.shape[2], 1)
+    else:
+        real = keep[:, None, :, None].to(v.dtype)
+        v = v * real
+    if causal:
+        total, count = v.cumsum(-2)[..., first:, :], real.cumsum(-2)[..., first:, :]
+    else:
+        total, count = v.sum(-2, keepdim=True), real.sum(-2, keepdim=True)
+    return total / count.clamp(min=1)
 
 
 def _attend_without_mask(q: Tensor, k: Tensor, v: Tensor, keep: Tensor) -> Tensor:

@@ -1,7 +1,8 @@
 """What a block knows besides its activations: positions, padding, and the tokens seen before."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -62,10 +63,11 @@ class Context:
     cache: Cache | None = None
     memory: Tensor | None = None  # (B, M, width): an encoder's output, for cross-attention
     memory_keep: Tensor | None = None  # (B, M)
+    shared: dict[str, Any] = field(default_factory=dict)  # from layer to layer, for one call only
 
     def every(self, stride: int) -> "Context":
-        """For tokens 0, stride, 2 stride and so on, which keep their own positions."""
+        """For tokens 0, stride, 2 stride and so on, which keep their positions but share anew."""
         rotary = self.rotary and (self.rotary[0][:, :, ::stride], self.rotary[1][:, :, ::stride])
         keep = None if self.keep is None else self.keep[:, ::stride]
         bias = None if self.bias is None else self.bias[:, :, ::stride, ::stride]
-        return replace(self, keep=keep, rotary=rotary, bias=bias)
+        return replace(self, keep=keep, rotary=rotary, bias=bias, shared={})

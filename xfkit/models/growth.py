@@ -1,4 +1,4 @@
-"""Give a trained Tokenformer more parameter tokens."""
+"""Give a trained Tokenformer, or any model with a Pattention in it, more parameter tokens."""
 
 import math
 from dataclasses import replace
@@ -10,7 +10,7 @@ from xfkit.errors import InputError, check_choice, check_number, check_switch
 from xfkit.models.copying import Model, duplicate
 from xfkit.models.networks import Network
 from xfkit.models.parts import make_part, seeded
-from xfkit.models.tokenformer import Pattention
+from xfkit.models.tokenformer import Pattention, TokenProjection
 
 
 def grow(
@@ -31,7 +31,8 @@ def grow(
     check_switch("freeze", freeze)
     if not (layers := _layers(model)):
         raise InputError(
-            "This model has no parameter tokens to add to. Build it with 'tokenformer' in its name."
+            "This model has no parameter tokens to add to. Build it with 'tokenformer' in its "
+            "name, or put an xfkit.Pattention in it."
         )
     if keys == "zero" and any(layer.weighting == "softmax" for layer in layers):
         raise InputError(
@@ -53,8 +54,11 @@ def grow(
     with seeded(seed):
         for layer in _layers(bigger):
             layer.add_tokens(grown(layer.tokens) - layer.tokens, keys == "random", freeze)
-    if isinstance(bigger, Network):  # so that a checkpoint rebuilds the new shapes
+    if isinstance(bigger, Network):
         old = make_part("projection", bigger.config, bigger.recipe)
+        if not isinstance(old, TokenProjection):  # a reader's part chose the counts itself
+            return bigger
+        # So that a checkpoint rebuilds the new shapes.
         options = {k: v for k, v in bigger.recipe.options.items() if not k.startswith("frozen_")}
         options |= {"tokens": grown(old.tokens), "mlp_tokens": grown(old.mlp_tokens)}
         if freeze:

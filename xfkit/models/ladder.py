@@ -48,52 +48,58 @@ class NoSkip(PreLN):
         return x + self.mlp(self.mlp_norm(x))
 
 
-class SkipInit(SAS):
+def skip_init(
+    config: Config, projection: Projection, layer: int, *, mlp_gain: float | None = None
+) -> SAS:
     """The paper's "V-SkipInit" curve: shaped attention, with orthogonal V and P that train freely.
 
     That is what the official code runs. Equation 4, which the name comes from, has no centring.
     """
-
-    def __init__(
-        self, config: Config, projection: Projection, layer: int, *, mlp_gain: float | None = None
-    ) -> None:
-        super().__init__(config, projection, layer, mlp_gain=mlp_gain, first_value=False)
-        for name in ("value", "output"):
-            matrix = projection.map(config.width, config.width)
-            if not isinstance(matrix, nn.Linear):
-                raise InputError(
-                    "skipinit starts its value and projection layers as rotations, which only a "
-                    "linear layer can be. Use the block 'restricted', with "
-                    "matrix_start='orthogonal'."
-                )
-            nn.init.orthogonal_(matrix.weight)
-            setattr(self.attention, name, matrix)
+    block = SAS.as_part(config, projection, layer, mlp_gain=mlp_gain, first_value=False)
+    for name in ("value", "output"):
+        matrix = projection.map(config.width, config.width)
+        if not isinstance(matrix, nn.Linear):
+            raise InputError(
+                "skipinit starts its value and projection layers as rotations, which only a "
+                "linear layer can be. Use the block 'restricted', with matrix_start='orthogonal'."
+            )
+        nn.init.orthogonal_(matrix.weight)
+        setattr(block.attention, name, matrix)
+    return block
 
 
-class Restricted(SAS):
+def restricted(
+    config: Config,
+    projection: Projection,
+    layer: int,
+    *,
+    mlp_gain: float | None = None,
+    matrix_start: str = "identity",
+    matrix_gain: float = 0.2,
+    train_matrix_gains: bool = True,
+) -> SAS:
     """V and P are each alpha W_init + beta dW, with beta starting at `matrix_gain` (equation 6).
 
     The defaults are figure 4's. Figure 3 has `train_matrix_gains=False`.
     """
+    check_choice("matrix_start", matrix_start, ("identity", "orthogonal"))
+    check_number("matrix_gain", matrix_gain)
+    check_switch("train_matrix_gains", train_matrix_gains)
+    block = SAS.as_part(config, projection, layer, mlp_gain=mlp_gain, first_value=False)
+    width, rotates = config.width, matrix_start == "orthogonal"
+    for name in ("value", "output"):
+        rotation = nn.init.orthogonal_(torch.empty(width, width)) if rotates else None
+        matrix = RestrictedMatrix(width, projection, matrix_gain, rotation, train_matrix_gains)
+        setattr(block.attention, name, matrix)
+    return block
 
-    def __init__(
-        self,
-        config: Config,
-        projection: Projection,
-        layer: int,
-        *,
-        mlp_gain: float | None = None,
-        matrix_start: str = "identity",
-        matrix_gain: float = 0.2,
-        train_matrix_gains: bool = True,
-    ) -> None:
-        super().__init__(config, projection, layer, mlp_gain=mlp_gain, first_value=False)
-        check_choice("matrix_start", matrix_start, ("identity", "orthogonal"))
-        check_number("matrix_gain", matrix_gain)
-        check_switch("train_matrix_gains", train_matrix_gains)
-        for name in ("value", "output"):
-            rotation = None
-            if matrix_start == "orthogonal":
-                rotation = nn.init.orthogonal_(torch.empty(config.width, config.width))
-            matrix = RestrictedMatrix(config, projection, matrix_gain, rotation, train_matrix_gains)
-            setattr(self.attention, name, matrix)
+
+PARTS = {
+    "block": {
+        "post-ln": PostLN,
+        "parallel": Parallel,
+        "no-skip": NoSkip,
+        "skipinit": skip_init,
+        "restricted": restricted,
+    }
+}

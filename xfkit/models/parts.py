@@ -11,44 +11,28 @@ from torch import nn
 
 from xfkit.compute.memory import check_fits
 from xfkit.errors import InputError, check_choice, check_seed
-from xfkit.models.altup import AltUp, RecycledAltUp, SameUp, Summed
+from xfkit.models import altup, ladder, sequence, simplified, standard, tokenformer
 from xfkit.models.config import Config
 from xfkit.models.digests import digest
 from xfkit.models.encoder_decoder import CrossBlock, EncoderDecoder
 from xfkit.models.experts import WithExperts
 from xfkit.models.images import ImageClassifier
-from xfkit.models.ladder import NoSkip, Parallel, PostLN, Restricted, SkipInit
 from xfkit.models.networks import Blueprint, Decoder, Encoder, Network
 from xfkit.models.presets import PRESETS
-from xfkit.models.sequence import FULL_LAYERS, Pooled, SequenceAltUp, Strided
-from xfkit.models.simplified import SAS, SASP, SASPNoNorm
-from xfkit.models.standard import LinearProjection, PreLN, Stream
-from xfkit.models.tokenformer import TokenProjection
+from xfkit.models.sequence import FULL_LAYERS
+from xfkit.models.shortcuts import take_shortcuts
+from xfkit.models.standard import PreLN, Stream
 
-# The first part of each slot is the standard one. A part's optional arguments are its options.
+
+def options_of(maker: Callable[..., Any]) -> list[str]:
+    return [n for n, p in inspect.signature(maker).parameters.items() if p.default is not p.empty]
+
+
+# Each file ends with its PARTS: slot -> name -> maker, whose optional arguments are its options.
+FILES = (standard, ladder, simplified, tokenformer, altup, sequence)
 PARTS: dict[str, dict[str, Callable[..., Any]]] = {
-    "block": {
-        "pre-ln": PreLN,
-        "post-ln": PostLN,
-        "parallel": Parallel,
-        "no-skip": NoSkip,
-        "skipinit": SkipInit,
-        "restricted": Restricted,
-        "sas": SAS,
-        "sas-p": SASP,
-        "sas-p-nonorm": SASPNoNorm,
-    },
-    "projection": {"linear": LinearProjection, "tokenformer": TokenProjection},
-    "stream": {
-        "plain": Stream,
-        "altup": AltUp,
-        "recycled-altup": RecycledAltUp,
-        "sameup": SameUp,
-        "summed": Summed,
-        "sequence-altup": SequenceAltUp,
-        "strided": Strided,
-        "pooled": Pooled,
-    },
+    slot: {name: maker for file in FILES for name, maker in file.PARTS.get(slot, {}).items()}
+    for slot in ("block", "projection", "stream", "attention")
 }
 NETWORKS: dict[str, Callable[..., Network]] = {
     "decoder": Decoder,
@@ -56,15 +40,18 @@ NETWORKS: dict[str, Callable[..., Network]] = {
     "encoder-decoder": EncoderDecoder,
     "image": ImageClassifier,
 }
+FIELDS = [field.name for field in dataclasses.fields(Config)]
+NETWORK_OPTIONS = list(dict.fromkeys(o for maker in NETWORKS.values() for o in options_of(maker)))
+GENERAL_SETTINGS = [*FIELDS, *NETWORK_OPTIONS, "network", "preset"]
 USUAL_POSITIONS = {"image": "learned", "encoder-decoder": "relative"}
-STANDARD = {slot: next(iter(parts)) for slot, parts in PARTS.items()}
+STANDARD = {slot: next(iter(parts)) for slot, parts in standard.PARTS.items()}
 BUILT_IN = {name for parts in PARTS.values() for name in parts}  # `register` adds the others
 BLOCK_OVERHEAD = 2**15  # bytes of Python objects in a block, however narrow
 _COUNTED: dict[str, int] = {}  # a sweep builds one shape again and again, and counting is slow
 
 
 def parse(architecture: str) -> dict[str, str]:
-    """The name of the part in each slot: the standard one where `architecture` names none."""
+    """The name of the part in each slot: the standard one, if any, where none is named."""
     slot_of = {name: slot for slot, parts in PARTS.items() for name in parts}
     named: dict[str, str] = {}
     for word in str(architecture).split("+"):
@@ -82,7 +69,7 @@ def parse(architecture: str) -> dict[str, str]:
 
 def canonical(architecture: str) -> str:
     """One spelling for each architecture: its parts that are not standard, in the slots' order."""
-    changed = [name for slot, name in parse(architecture).items() if name != STANDARD[slot]]
+    changed = [name for slot, name in parse(architecture).items() if name != STANDARD.get(slot)]
     return "+".join(changed) or STANDARD["block"]
 
 
@@ -149,16 +136,14 @@ def _encoders_only(architecture: str) -> bool:
 
 def settings_of(architecture: str) -> list[str]:
     """All that `build` takes for this architecture."""
-    makers = [*_makers(architecture).values(), *NETWORKS.values()]
-    own = dict.fromkeys(option for maker in makers for option in options_of(maker))
-    return [*(field.name for field in dataclasses.fields(Config)), *own, "network", "preset"]
+    own = (option for maker in _makers(architecture).values() for option in options_of(maker))
+    return [*GENERAL_SETTINGS, *dict.fromkeys(own)]
 
 
 def resolve(architecture: str, settings: dict[str, Any]) -> tuple[Config, Blueprint]:
     """Sort the settings into those that all parts share and the parts' own."""
-    shared = [field.name for field in dataclasses.fields(Config)]
     known = settings_of(architecture)
-    own = [name for name in known if name not in (*shared, "network", "preset")]
+    own = [name for name in known if name not in (*FIELDS, "network", "preset")]
     for setting in settings:
         if setting not in known:
             _refuse(setting, architecture, known)
@@ -167,7 +152,7 @@ def resolve(architecture: str, settings: dict[str, Any]) -> tuple[Config, Bluepr
     if "preset" in settings:
         check_choice("preset", settings["preset"], PRESETS)
         settings = PRESETS[settings["preset"]] | settings
-    config = Config(**{name: settings[name] for name in shared if name in settings})
+    config = Config(**{name: settings[name] for name in FIELDS if name in settings})
     options = {name: settings[name] for name in own if name in settings}
     check_choice("network", network := settings.get("network", "decoder"), NETWORKS)
     for option in options:
@@ -231,14 +216,28 @@ def _assemble(config: Config, recipe: Blueprint) -> Network:
     if config.experts:
         projection = WithExperts(config, projection)
     blocks = [make_part("block", config, recipe, projection, n) for n in range(config.depth)]
-    stream = make_part("stream", config, recipe, blocks)
-    if recipe.network != "encoder-decoder":
-        return make_part("network", config, recipe, stream, recipe)
-    gain = recipe.options.get("branch_gain")
-    blocks = [CrossBlock(config, projection, stream.out_width, gain) for _ in blocks]
-    plain = stream.encoders_only
-    decoder = Stream(config, blocks) if plain else make_part("stream", config, recipe, blocks)
-    return EncoderDecoder(config, decoder, recipe, stream)
+    stream, crossing = make_part("stream", config, recipe, blocks), []
+    if recipe.network == "encoder-decoder":
+        gain = recipe.options.get("branch_gain")
+        crossing = [CrossBlock(config, projection, stream.out_width, gain) for _ in blocks]
+        plain = _encoders_only(recipe.architecture)
+        decoder = (
+            Stream(config, crossing) if plain else make_part("stream", config, recipe, crossing)
+        )
+        network = EncoderDecoder(config, decoder, recipe, stream)
+    else:
+        network = make_part("network", config, recipe, stream, recipe)
+    # Last, so that a seed gives every other weight the start that it has without this part.
+    if name := parse(recipe.architecture).get("attention"):
+        for layer, block in (*enumerate(blocks), *enumerate(crossing)):
+            if not isinstance(getattr(block, "attention", None), nn.Module):
+                raise InputError(
+                    f"{name!r} changes a block's `attention`, and {type(block).__name__} has none. "
+                    "Give that name to the module that calls split_heads."
+                )
+            block.attention.adjust = make_part("attention", config, recipe, layer)
+    take_shortcuts(network)
+    return network
 
 
 @contextlib.contextmanager
@@ -251,10 +250,6 @@ def seeded(seed: int | None) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
-
-
-def options_of(maker: Callable[..., Any]) -> list[str]:
-    return [n for n, p in inspect.signature(maker).parameters.items() if p.default is not p.empty]
 
 
 def _refuse(setting: str, architecture: str, known: list[str]) -> None:

@@ -89,3 +89,6 @@ def _check_right_padded(keep: Tensor | None) -> None:
             "This stream counts its windows from the first position, so padding before a real "
             "token would change them. Pad on the right."
         )
+
+
+PARTS = {"stream": {"sequence-altup": SequenceAltUp, "strided": Strided, "pooled": Pooled}}

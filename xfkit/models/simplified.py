@@ -5,16 +5,22 @@ works; the MLP's gain is computed from the depth; norm, biases and positions com
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from xfkit.compute import fast, kernels
 from xfkit.errors import check_number, check_switch
-from xfkit.models.attention import attend, join_heads, precise, split_heads
+from xfkit.models.attention import attend, attend_evenly, join_heads, split_heads
 from xfkit.models.config import Config
 from xfkit.models.context import Context
-from xfkit.models.standard import Projection, make_norm
+from xfkit.models.standard import LinearProjection, Projection, make_norm
+from xfkit.models.tensors import check_width, precise
+
+MLP_GAIN, MLP_GAIN_DEPTH = 0.1, 18  # the paper's, which should shrink as 1 / sqrt(depth)
 
 
 def shaped_attention(
@@ -27,44 +33,21 @@ def shaped_attention(
     causal: bool = True,
     keep: Tensor | None = None,
 ) -> Tensor:
-    """(alpha I + beta A - gamma C) v, the paper's equation 5, without forming I or C.
+    """(alpha I + beta A - gamma C) v, the paper's equation 5, a term at a time.
 
-    A is softmax attention, and C is what A would be if every score were zero.
     q, k, v: (B, H, T, E); with fewer queries than keys, they are the last positions.
     alpha, beta, gamma: (H,). keep: (B, T) bool over the keys, False at padding.
     """
-    dtype = precise(v.dtype)
-    gains = torch.stack([alpha, beta, gamma]).to(dtype)[..., None, None]
-    if fast.stores_attention(q, k, keep):
-        return kernels.ShapedAttention.apply(q, k, v, gains, causal)
-    alpha, beta, gamma = gains
-    first = k.shape[2] - q.shape[2]  # the position of the first query
-    attended = attend(q, k, v, causal, keep)
-    mean = _visible_mean(v.to(dtype), first, causal, keep)
-    return (alpha * v[:, :, first:] + beta * attended - gamma * mean).to(v.dtype)
-
-
-def _visible_mean(v: Tensor, first: int, causal: bool, keep: Tensor | None) -> Tensor:
-    """C v: the plain mean of the values that each query may see, or zero where it sees none."""
-    if keep is None:
-        real = v.new_ones(v.shape[2], 1)
-    else:
-        real = keep[:, None, :, None].to(v.dtype)
-        v = v * real
-    if causal:
-        total, count = v.cumsum(-2)[..., first:, :], real.cumsum(-2)[..., first:, :]
-    else:
-        total, count = v.sum(-2, keepdim=True), real.sum(-2, keepdim=True)
-    return total / count.clamp(min=1)
+    dtype, v = precise(v.dtype), v.contiguous()  # all three terms read v
+    alpha, beta, gamma = (gain.to(dtype).view(-1, 1, 1) for gain in (alpha, beta, gamma))
+    own = v[:, :, v.shape[2] - q.shape[2] :]  # I v
+    attended = attend(q, k, v, causal, keep).to(dtype)  # A v: softmax attention
+    centre = attend_evenly(q, v, causal, keep).to(dtype)  # C v: the same, if every score were zero
+    return (alpha * own + beta * attended - gamma * centre).to(v.dtype)
 
 
 def _gain(start: float, *shape: int) -> nn.Parameter:
     return nn.Parameter(torch.full(shape, float(start)))
-
-
-def _blend(a: Tensor, x: Tensor, b: Tensor, y: Tensor) -> Tensor:
-    """a x + b y, for gains a and b."""
-    return fast.weighted_sums(torch.stack([a, b])[None], (x, y))[0]
 
 
 class RestrictedMatrix(nn.Module):
@@ -74,115 +57,138 @@ class RestrictedMatrix(nn.Module):
 
     def __init__(
         self,
-        config: Config,
+        width: int,
         projection: Projection,
         beta: float = 1,
         rotation: Tensor | None = None,
         train_gains: bool = True,
     ) -> None:
         super().__init__()
-        self.alpha: Tensor
-        self.beta: Tensor
-        if train_gains:
-            self.alpha, self.beta = _gain(1), _gain(beta)
-        else:
-            self.alpha, self.beta = nn.Buffer(_gain(1).data), nn.Buffer(_gain(beta).data)
+        kind: Callable[[Tensor], Tensor] = nn.Parameter if train_gains else nn.Buffer
+        self.alpha, self.beta = kind(torch.tensor(1.0)), kind(torch.tensor(float(beta)))
         self.register_buffer("rotation", rotation)  # a buffer, so that checkpoints keep it
-        self.change = projection.map(config.width, config.width, gain=0)
+        self.change = projection.map(width, width, gain=0)
 
     def forward(self, x: Tensor) -> Tensor:
-        start = x if self.rotation is None else fast.linear(x, self.rotation).to(x.dtype)
-        return _blend(self.alpha, start, self.beta, self.change(x))
+        start = x if self.rotation is None else F.linear(x, self.rotation).to(x.dtype)
+        return self.alpha * start + self.beta * self.change(x).to(x.dtype)
 
 
 class SimplifiedAttention(nn.Module):
     """Shaped attention whose values are its input, with no output projection (equation 12)."""
 
-    def __init__(self, config: Config, projection: Projection, keeps_value: bool) -> None:
+    def __init__(self, width: int, heads: int, projection: Projection, value_matrix: bool) -> None:
         super().__init__()
-        self.heads = config.heads
+        self.heads = heads
         # Zero queries make A equal C, so the layer starts as the identity. The keys must not be
         # zero too, or neither would ever get a gradient.
-        self.query = projection.map(config.width, config.width, gain=0)
-        self.key = projection.map(config.width, config.width)
-        self.value: nn.Module = nn.Identity()
-        self.output: nn.Module = nn.Identity()
-        if keeps_value:  # the one value matrix that survives, in the first block (appendix D.1)
-            self.value = RestrictedMatrix(config, projection)
-        self.alpha, self.beta, self.gamma = (_gain(1, config.heads) for _ in range(3))
+        self.query = projection.map(width, width, gain=0)
+        self.key = projection.map(width, width)
+        self.value = RestrictedMatrix(width, projection) if value_matrix else nn.Identity()
+        self.output = nn.Identity()
+        self.alpha, self.beta, self.gamma = (_gain(1, heads) for _ in range(3))
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
-        z = fast.shared_input(x)  # the values are the main path, and keep their precision
-        v = self.value(x).to(x.dtype)
-        q, k, v = split_heads(self, self.query(z), self.key(z), v, self.heads, context)
+        v = self.value(x).to(x.dtype)  # the values are the main path, and keep its precision
+        q, k, v = split_heads(self, self.query(x), self.key(x), v, self.heads, context)
         gains = self.alpha, self.beta, self.gamma
         mixed = join_heads(shaped_attention(q, k, v, *gains, context.causal, context.keep))
         return self.output(mixed).to(x.dtype)
 
 
-def _mlp_gain(config: Config, given: float | None) -> nn.Parameter:
-    """The paper asks for the order of 1 / sqrt(depth), and uses 0.1 at depth 18."""
-    start = 0.1 * math.sqrt(18 / config.depth) if given is None else given
-    check_number("mlp_gain", start)
-    return _gain(start)
+class SimplifiedBlock(nn.Module):
+    """What SAS and SAS-P share. They map (B, T, width) to the same, causally unless told otherwise.
+
+    The paper gives only a model's first block a `value_matrix` (appendix D.1).
+    `projection` makes the maps and the MLP, and `norm(width)` each norm.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        heads: int,
+        *,
+        mlp_gain: float = MLP_GAIN,
+        value_matrix: bool = False,
+        projection: Projection | None = None,
+        norm: Callable[[int], nn.Module] | None = None,
+    ) -> None:
+        super().__init__()
+        usual = Config(width=width, heads=heads, positions="learned")  # which checks the sizes
+        check_number("mlp_gain", mlp_gain)
+        check_switch("value_matrix", value_matrix)
+        projection, norm = projection or LinearProjection(usual), norm or partial(make_norm, usual)
+        self.width = width
+        attention = SimplifiedAttention(width, heads, projection, value_matrix)
+        self.assemble(attention, projection.mlp(), partial(norm, width))
+        self.mlp_gain = _gain(mlp_gain)
+
+    def assemble(self, attention: nn.Module, mlp: nn.Module, norm: Callable[[], nn.Module]) -> None:
+        raise NotImplementedError
+
+    @classmethod
+    def as_part(
+        cls,
+        config: Config,
+        projection: Projection,
+        layer: int,
+        *,
+        mlp_gain: float | None = None,
+        first_value: bool = True,
+    ) -> Self:
+        check_switch("first_value", first_value)
+        usual_gain = MLP_GAIN * math.sqrt(MLP_GAIN_DEPTH / config.depth)
+        return cls(
+            config.width,
+            config.heads,
+            mlp_gain=usual_gain if mlp_gain is None else mlp_gain,
+            value_matrix=first_value and layer == 0,
+            projection=projection,
+            norm=partial(make_norm, config),
+        )
 
 
-class SAS(nn.Module):
+class SAS(SimplifiedBlock):
     """The simplified attention sub-block, with no skip, then an MLP that keeps its own."""
 
-    def __init__(
-        self,
-        config: Config,
-        projection: Projection,
-        layer: int,
-        *,
-        mlp_gain: float | None = None,
-        first_value: bool = True,
-    ) -> None:
-        super().__init__()
-        check_switch("first_value", first_value)
-        self.attention_norm = make_norm(config, config.width)
-        self.attention = SimplifiedAttention(config, projection, first_value and layer == 0)
-        self.mlp_norm = make_norm(config, config.width)
-        self.mlp = projection.mlp()
+    def assemble(self, attention: nn.Module, mlp: nn.Module, norm: Callable[[], nn.Module]) -> None:
+        self.attention_norm, self.attention = norm(), attention
+        self.mlp_norm, self.mlp = norm(), mlp
         self.attention_gain, self.skip_gain = _gain(1), _gain(1)
-        self.mlp_gain = _mlp_gain(config, mlp_gain)
 
-    def forward(self, x: Tensor, context: Context) -> Tensor:
-        x = self.attention_gain * self.attention(self.attention_norm(x), context)
-        return _blend(self.skip_gain, x, self.mlp_gain, self.mlp(self.mlp_norm(x)))
+    def forward(self, x: Tensor, context: Context | None = None) -> Tensor:
+        check_width(self, x, self.width)
+        x = self.attention_gain * self.attention(self.attention_norm(x), context or Context())
+        return self.skip_gain * x + self.mlp_gain * self.mlp(self.mlp_norm(x)).to(x.dtype)
 
 
-class SASP(nn.Module):
+class SASP(SimplifiedBlock):
     """SAS-P: attention and the MLP side by side, behind one norm, with no skip (section 4.3)."""
 
-    def __init__(
-        self,
-        config: Config,
-        projection: Projection,
-        layer: int,
-        *,
-        mlp_gain: float | None = None,
-        first_value: bool = True,
-    ) -> None:
-        super().__init__()
-        check_switch("first_value", first_value)
-        self.norm = self.make_norm(config, layer)
-        self.attention = SimplifiedAttention(config, projection, first_value and layer == 0)
-        self.mlp = projection.mlp()
+    def assemble(self, attention: nn.Module, mlp: nn.Module, norm: Callable[[], nn.Module]) -> None:
+        self.norm, self.attention, self.mlp = norm(), attention, mlp
         self.attention_gain = _gain(1)
-        self.mlp_gain = _mlp_gain(config, mlp_gain)
 
-    def make_norm(self, config: Config, layer: int) -> nn.Module:
-        return make_norm(config, config.width)
-
-    def forward(self, x: Tensor, context: Context) -> Tensor:
+    def forward(self, x: Tensor, context: Context | None = None) -> Tensor:
+        check_width(self, x, self.width)
         z = self.norm(x)
-        return _blend(self.attention_gain, self.attention(z, context), self.mlp_gain, self.mlp(z))
+        attended = self.attention(z, context or Context())
+        return self.attention_gain * attended + self.mlp_gain * self.mlp(z).to(z.dtype)
 
 
-class SASPNoNorm(SASP):
+def without_norms(
+    config: Config,
+    projection: Projection,
+    layer: int,
+    *,
+    mlp_gain: float | None = None,
+    first_value: bool = True,
+) -> SASP:
     """SAS-P without norms (section 4.4). As in the official code, the first block keeps its own."""
+    block = SASP.as_part(config, projection, layer, mlp_gain=mlp_gain, first_value=first_value)
+    if layer > 0:
+        block.norm = nn.Identity()
+    return block
 
-    def make_norm(self, config: Config, layer: int) -> nn.Module:
-        return make_norm(config, config.width) if layer == 0 else nn.Identity()
+
+PARTS = {"block": {"sas": SAS.as_part, "sas-p": SASP.as_part, "sas-p-nonorm": without_norms}}

@@ -4,6 +4,10 @@ projection  Projection(config, **options)                 .map(...) and .mlp() m
 block       Block(config, projection, layer, **options)   (B, T, D), context -> (B, T, D)
 stream      Stream(config, blocks, **options)             (B, T, in_width), context
                                                           -> (B, T, out_width)
+
+A fourth slot, which no standard part fills, changes what each block's attention attends with.
+
+attention   Attention(config, layer, **options)           q, k, v, context -> q, k, v
 """
 
 from collections.abc import Callable, Iterable
@@ -94,7 +98,6 @@ class SelfAttention(nn.Module):
         self.output = projection.map(inner, config.width, gain)
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
-        x = fast.shared_input(x)
         q, k, v = split_heads(self, self.query(x), self.key(x), self.value(x), self.heads, context)
         return self.output(join_heads(attend(q, k, v, context.causal, context.keep, context.bias)))
 
@@ -134,8 +137,6 @@ class Stream(nn.Module):
     `in_width` sizes the embeddings; `out_width` sizes the final norm and the head.
     """
 
-    encoders_only = False
-
     def __init__(self, config: Config, blocks: Iterable[nn.Module]) -> None:
         super().__init__()
         self.blocks = nn.ModuleList(blocks)
@@ -145,3 +146,10 @@ class Stream(nn.Module):
         for block in self.blocks:
             x = block(x, context)
         return x
+
+
+PARTS = {
+    "block": {"pre-ln": PreLN},
+    "projection": {"linear": LinearProjection},
+    "stream": {"plain": Stream},
+}

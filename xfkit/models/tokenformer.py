@@ -6,20 +6,20 @@ norms, positions and the initial scale come from the Config.
 """
 
 import math
-from functools import partial
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from xfkit.compute import fast
-from xfkit.errors import InputError, check_choice, check_count
-from xfkit.models.attention import precise
+from xfkit.errors import InputError, check_choice, check_count, check_number
 from xfkit.models.config import Config
+from xfkit.models.tensors import check_width, precise
 
 # The paper's way to turn scores into weights, and the two of its ablation (table 4). With each,
 # the mean square of a new layer's weights, whose scores are nearly normal.
 WEIGHTINGS = {"gelu-l2": 0.425, "gelu-l1": 0.707, "softmax": 1.36}
+SMALLEST_NORM = 1e-12
 
 
 def pattention(
@@ -35,20 +35,17 @@ def pattention(
     x: (..., D), keys: (N, D), values: (N, D2) -> (..., D2). `scale` is tau, by default sqrt(N),
     or N for the ablation's two weightings.
     """
-    tau = usual_scale(len(keys), weighting) if scale is None else scale
-    scores = fast.linear(x, keys)  # (..., N)
-    if weighting == "gelu-l2":
-        weights = F.gelu(fast.with_length(scores, tau))  # GeLU(tau * scores / |scores|)
-    else:
-        weights = _ablated(scores.to(precise(scores.dtype)), tau, weighting).to(scores.dtype)
-    return fast.linear(weights, values.T)
-
-
-def _ablated(scores: Tensor, tau: float, weighting: str) -> Tensor:
     check_choice("weighting", weighting, WEIGHTINGS)
+    tau = usual_scale(len(keys), weighting) if scale is None else scale
+    scores = x @ keys.T  # (..., N)
+    dtype, scores = scores.dtype, scores.to(precise(scores.dtype))
     if weighting == "softmax":
-        return tau * scores.softmax(dim=-1)
-    return F.gelu(tau * fast.unit(scores, order=1))
+        return (tau * scores.softmax(dim=-1)).to(dtype) @ values
+    norm = scores.norm(p=2 if weighting == "gelu-l2" else 1, dim=-1, keepdim=True)
+    # A row of zeros has no direction: an endless norm leaves it zero, with no gradient.
+    norm = norm.masked_fill(norm <= SMALLEST_NORM, torch.inf)
+    weights = F.gelu(tau * scores / norm)
+    return weights.to(dtype) @ values
 
 
 def usual_scale(tokens: int, weighting: str) -> float:
@@ -57,30 +54,47 @@ def usual_scale(tokens: int, weighting: str) -> float:
 
 
 class Pattention(nn.Module):
-    """`keys` and `values` are the tokens that learn. Frozen ones, if any, come before them."""
+    """In place of a linear layer or an MLP: (..., in_width) -> (..., out_width), by `tokens` pairs.
 
+    `keys` and `values` are the tokens that learn. The `frozen` ones, if any, come before them.
+    Unless `value_std` is given, the outputs start at about `output_std`, however it grows.
+    """
+
+    equation: Callable[..., Tensor] = staticmethod(pattention)
     frozen_keys: nn.Parameter | None
     frozen_values: nn.Parameter | None
-    values_suit_count = False  # whether `value_std` was chosen for the number of tokens
 
     def __init__(
         self,
         in_width: int,
         out_width: int,
         tokens: int,
-        key_std: float,
-        value_std: float,
+        *,
+        key_std: float | None = None,
+        value_std: float | None = None,
+        output_std: float = 1,
         weighting: str = "gelu-l2",
         frozen: int = 0,
     ) -> None:
         super().__init__()
-        self.key_std, self.value_std, self.weighting = key_std, value_std, weighting
+        check_count("in_width", in_width)
+        check_count("out_width", out_width)
+        _check_tokens("tokens", tokens, frozen)
+        check_choice("weighting", weighting, WEIGHTINGS)
+        check_number("output_std", output_std)
+        self.weighting, self.values_suit_count = weighting, value_std is None
         self.scale = usual_scale(tokens, weighting)  # tau: stored, not derived from the shape
-        keys = torch.randn(tokens, in_width) * key_std
-        self._hold(keys, torch.randn(tokens, out_width) * value_std, frozen)
+        self.key_std = in_width**-0.5 if key_std is None else key_std
+        suited = output_std / math.sqrt(tokens * WEIGHTINGS[weighting])
+        self.value_std = suited if value_std is None else value_std
+        check_number("key_std", self.key_std, least=SMALLEST_NORM)  # zero keys would never learn
+        check_number("value_std", self.value_std)
+        keys = torch.randn(tokens, in_width) * self.key_std
+        self._hold(keys, torch.randn(tokens, out_width) * self.value_std, frozen)
 
     def forward(self, x: Tensor) -> Tensor:
-        return pattention(x, *self.all_tokens(), self.scale, weighting=self.weighting)
+        check_width(self, x, self.keys.shape[1], batched=False)
+        return self.equation(x, *self.all_tokens(), self.scale, weighting=self.weighting)
 
     def all_tokens(self) -> tuple[Tensor, Tensor]:
         """(N, D) keys and (N, D2) values."""
@@ -145,28 +159,31 @@ class TokenProjection:
         usual = round(config.mlp_ratio * self.tokens)
         self.mlp_tokens = usual if mlp_tokens is None else mlp_tokens
         _check_tokens("mlp_tokens", self.mlp_tokens, frozen_mlp_tokens)
-        check_choice("weighting", weighting, WEIGHTINGS)
         self.config, self.weighting = config, weighting
-        self._map = partial(self._make, self.tokens, frozen_tokens)
-        self._mlp = partial(self._make, self.mlp_tokens, frozen_mlp_tokens)
+        self.frozen_tokens, self.frozen_mlp_tokens = frozen_tokens, frozen_mlp_tokens
 
     def map(self, in_width: int, out_width: int, gain: float = 1) -> nn.Module:
-        return self._map(in_width, out_width, gain)
+        return self._make(in_width, out_width, self.tokens, self.frozen_tokens, gain)
 
     def mlp(self, gain: float = 1) -> nn.Module:
-        return self._mlp(self.config.width, self.config.width, gain)
+        width = self.config.width
+        return self._make(width, width, self.mlp_tokens, self.frozen_mlp_tokens, gain)
 
     def _make(
-        self, tokens: int, frozen: int, in_width: int, out_width: int, gain: float
+        self, in_width: int, out_width: int, tokens: int, frozen: int, gain: float
     ) -> Pattention:
-        config, key_std = self.config, self.config.weight_std
-        if config.init == "gpt2":  # the official code's rule, which allows for the depth itself
-            value_std = 2 / (config.depth * math.sqrt(config.width))
-        else:  # start with outputs as large as a linear layer's
-            spread = math.sqrt(in_width / (tokens * WEIGHTINGS[self.weighting]))
-            value_std = (gain or 1) * config.weight_std * spread
-        layer = Pattention(in_width, out_width, tokens, key_std, value_std, self.weighting, frozen)
-        layer.values_suit_count = config.init == "scaled"
+        config = self.config
+        official = 2 / (config.depth * math.sqrt(config.width))  # which allows for the depth itself
+        layer = Pattention(
+            in_width,
+            out_width,
+            tokens,
+            key_std=config.weight_std,
+            value_std=official if config.init == "gpt2" else None,
+            output_std=abs(gain or 1) * config.weight_std * math.sqrt(in_width),  # a linear layer's
+            weighting=self.weighting,
+            frozen=frozen,
+        )
         if gain == 0:  # through the values: zero keys would leave the norm nothing to measure
             for values in (layer.values, layer.frozen_values):
                 if values is not None:
@@ -179,3 +196,6 @@ def _check_tokens(name: str, tokens: int, frozen: int) -> None:
     check_count(f"frozen_{name}", frozen, least=0)
     if frozen >= tokens:
         raise InputError(f"frozen_{name} must leave some of the {tokens} {name} free to learn.")
+
+
+PARTS = {"projection": {"tokenformer": TokenProjection}}

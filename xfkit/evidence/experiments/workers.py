@@ -24,7 +24,7 @@ from xfkit.evidence.experiments.running import Worker
 from xfkit.evidence.experiments.signatures import Signature, signature
 from xfkit.evidence.experiments.trials import Record, Trial
 from xfkit.models.parts import BUILT_IN, PARTS, own_parts
-from xfkit.models.registration import register
+from xfkit.models.registration import add_part
 
 PROCESS_BYTES = 2**29  # Python and torch, before any model
 CANNOT_TRAVEL = "{} cannot be sent to other processes ({}). Run it in this one, with workers=1."
@@ -122,7 +122,7 @@ def _unpack_and_run(
     except Exception as error:
         raise InputError(CANNOT_TRAVEL.format(name, error)) from error
     for part, (slot, maker) in parts.items():
-        register(slot, part)(maker)
+        add_part(slot, part, maker)
     trial = replace(trial, corpus=folder and open_corpus(folder, trial.data))
     if not signature(trial).fits(expected):
         raise InputError(
