@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from xfkit.errors import InputError, check_count
-from xfkit.evidence.measures.faults import Crash, Subject
+from xfkit.evidence.measures.faults import ModelCrash, ModelUnderTest
 from xfkit.evidence.measures.signals import probe
 from xfkit.models.copying import duplicate
 from xfkit.models.networks import Network
@@ -55,17 +55,17 @@ def audit(model: str | nn.Module, **settings: Any) -> Audit:
     with its `vocab_size` and `context`. The checks run on copies, on the CPU, in float32.
     """
     with torch.device("cpu"), torch.inference_mode(False):
-        subject = _subject(model, settings)
+        tested = _under_test(model, settings)
         checks: dict[str, Callable[[], str | None]] = {
-            "shapes": subject.wrong_shape,
-            "causality": subject.leak,
-            "separate rows": subject.mixed_rows,
-            "padding": subject.heeded_padding,
-            "cache": subject.wrong_cache,
-            "dead parameters": subject.dead_parameters,
-            "signal": lambda: _poor_signal(subject),
+            "shapes": tested.wrong_shape,
+            "causality": tested.leak,
+            "separate rows": tested.mixed_rows,
+            "padding": tested.heeded_padding,
+            "cache": tested.wrong_cache,
+            "dead parameters": tested.dead_parameters,
+            "signal": lambda: _poor_signal(tested),
         }
-        faults, skipped = dict[str, str](), _not_applicable(subject.model)
+        faults, skipped = dict[str, str](), _not_applicable(tested.model)
         for name, check in checks.items():
             if "shapes" in faults:
                 skipped[name] = "Mend the shapes first."
@@ -74,7 +74,7 @@ def audit(model: str | nn.Module, **settings: Any) -> Audit:
     return Audit(tuple(checks), faults, skipped)
 
 
-def _subject(model: str | nn.Module, settings: dict[str, Any]) -> Subject:
+def _under_test(model: str | nn.Module, settings: dict[str, Any]) -> ModelUnderTest:
     make: Callable[[], nn.Module]
     if isinstance(model, str):
         make = partial(build, model, **{"seed": 0} | settings)
@@ -93,7 +93,7 @@ def _subject(model: str | nn.Module, settings: dict[str, Any]) -> Subject:
         raise InputError("With a module of your own, give its vocab_size and context, and no more.")
     for name, value in settings.items():
         check_count(name, value, least=2)
-    return Subject(make, **settings)
+    return ModelUnderTest(make, **settings)
 
 
 def _copy(model: nn.Module) -> nn.Module:
@@ -114,16 +114,16 @@ def _not_applicable(model: nn.Module) -> dict[str, str]:
 def _outcome(check: Callable[[], str | None]) -> str | None:
     try:
         return check()
-    except Crash as error:
+    except ModelCrash as error:
         return str(error)
     except RuntimeError as error:  # from a backward pass, where no module is running
         return f"{type(error).__name__}: {error}"
 
 
-def _poor_signal(subject: Subject) -> str | None:
-    model = subject.make().eval()
+def _poor_signal(tested: ModelUnderTest) -> str | None:
+    model = tested.make().eval()
     with all_seeded(0), torch.no_grad():
-        ids, targets = torch.randint(subject.vocab_size, (2, 4, min(subject.context, 128)))
+        ids, targets = torch.randint(tested.vocab_size, (2, 4, min(tested.context, 128)))
         loss = F.cross_entropy(model(ids).flatten(0, 1), targets.flatten()).item()
     if not math.isfinite(loss):
         return "A new model's loss is not finite."
@@ -140,7 +140,7 @@ def _poor_signal(subject: Subject) -> str | None:
         for what, sizes in (("activations", forward), ("gradients", back)):
             if not 1 / MOST_GROWTH < (growth := (sizes[-1] / sizes[0]).item()) < MOST_GROWTH:
                 return f"On their way through the blocks, the {what} grow {growth:.1e} times."
-    if loss > (even := math.log(subject.vocab_size)) + MOST_EXCESS:
+    if loss > (even := math.log(tested.vocab_size)) + MOST_EXCESS:
         return (
             f"On random tokens its loss is {loss:.1f}, and an even guess has {even:.1f}. "
             "Unless it is trained, its logits start too large."

@@ -19,7 +19,7 @@ STEPS = 4
 Outputs = list[tuple[str, Tensor]]  # what each module returns or hands to another, in order
 
 
-class Subject:
+class ModelUnderTest:
     """A model with every weight nudged, since a gate that starts at zero hides a lot."""
 
     def __init__(
@@ -128,7 +128,7 @@ class Subject:
         return outputs
 
 
-class Crash(Exception):
+class ModelCrash(Exception):
     """The model's own error, with the name of the module that raised it."""
 
 
@@ -158,7 +158,7 @@ def _watching(model: nn.Module) -> Iterator[Outputs]:
             yield outputs
         except Exception as error:
             where = running[-1] if running else names[model]
-            raise Crash(f"{type(error).__name__} in {where}: {error}") from error
+            raise ModelCrash(f"{type(error).__name__} in {where}: {error}") from error
 
 
 def _moved(

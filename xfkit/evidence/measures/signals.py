@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from xfkit.errors import InputError, check_count
 from xfkit.models.encoder_decoder import EncoderDecoder
 from xfkit.models.parts import seeded
-from xfkit.training.step import parameter_groups
+from xfkit.training.recipe import parameter_groups
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
