@@ -251,8 +251,9 @@ def main() -> None:
     write_images(downloads)
     write_pronunciations(downloads)
 
-    tokenizer = Tokenizer.train(training_texts, VOCAB_SIZE)
-    (BUNDLED / "tokenizer.json").write_bytes(tokenizer.serialised.encode())
+    # Learning it again would break ties another way, and every recorded run depends on its tokens.
+    if not (kept := BUNDLED / "tokenizer.json").exists():
+        kept.write_bytes(Tokenizer.train(training_texts, VOCAB_SIZE).serialised.encode())
     (notices,) = unpack(downloads / PYTHON_MINIMAL, r"/copyright$").values()
     (BUNDLED / "LICENSE-python.txt").write_bytes(notices)
 

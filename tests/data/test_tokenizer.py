@@ -1,16 +1,17 @@
 import copy
-from collections import Counter
-from itertools import pairwise
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
+from helpers import sentences
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import xfkit
 from xfkit import InputError, training
 from xfkit.data import Tokenizer
-from xfkit.data.bpe import WORD, learn_merges
 from xfkit.data.corpus import BUNDLED
 
 TOKENIZER = Tokenizer.from_file(BUNDLED / "tokenizer.json")
@@ -23,27 +24,26 @@ def test_any_text_comes_back_and_none_makes_a_boundary(text):
     assert TOKENIZER.decode(ids) == text and 0 not in ids
 
 
-def merges_by_recounting(text, count):
-    words, merges = [[bytes([b]) for b in word.encode()] for word in WORD.findall(text)], []
-    while len(merges) < count:
-        pairs = Counter(pair for word in words for pair in pairwise(word))
-        best = min(pairs, key=lambda pair: (-pairs[pair], pair), default=None)
-        if pairs[best] < 2:
-            break
-        merges.append(best)
-        for word in words:
-            at = 0
-            while at < len(word) - 1:
-                if tuple(word[at : at + 2]) == best:
-                    word[at : at + 2] = [b"".join(best)]
-                at += 1
-    return merges
+def test_a_trained_tokenizer_has_the_boundary_then_the_bytes_then_its_merges():
+    tokenizer = Tokenizer.train(iter(["ab ab ab cd"]), 300)  # what occurs once is not merged
+    assert tokenizer.pieces[1:] == [*(bytes([byte]) for byte in range(256)), b"ab", b" ab"]
+    assert tokenizer.encode("<|document|>") == [1 + byte for byte in b"<|document|>"]
+    assert Tokenizer.train(sentences(50), 270).vocab_size == 270
 
 
-@settings(max_examples=200)
-@given(st.text("aab é", min_size=20, max_size=200))
-def test_merges_equal_those_found_by_recounting(text):
-    assert learn_merges([text], 12) == merges_by_recounting(text, 12)
+def test_another_process_with_other_threads_learns_the_same_tokenizer():
+    texts = sentences(30)  # so few that most pairs tie
+    code = "import sys; from xfkit.data import Tokenizer as T"
+    code += "; print(ascii(T.train(sys.argv[1:], 400).serialised))"
+    threads = os.environ | {"RAYON_NUM_THREADS": "5"}
+    printed = subprocess.check_output([sys.executable, "-c", code, *texts], env=threads)
+    assert printed.decode().strip() == ascii(Tokenizer.train(texts, 400).serialised)
+
+
+def test_a_library_with_no_trainer_is_named(monkeypatch):
+    monkeypatch.delattr("tokenizers.ByteLevelBPETokenizer")
+    with pytest.raises(InputError, match="pip install 'tokenizers<1'"):
+        Tokenizer.train(["a"], 300)
 
 
 def test_a_trained_tokenizer_applies_its_merges_and_can_be_copied():

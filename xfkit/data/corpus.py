@@ -1,7 +1,6 @@
 """A corpus, bundled or the reader's own, as one memory-mapped row of token ids for each split."""
 
 import contextlib
-import functools
 import hashlib
 import json
 import lzma
@@ -14,12 +13,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 
+from xfkit.data.cache import cache_folder, writing_to_cache
 from xfkit.data.files import Spool, read_into
 from xfkit.data.splits import SPLITS, Part, split_parts
 from xfkit.data.tokenizer import Tokenizer
 from xfkit.errors import InputError, check_choice, nearest
+from xfkit.files import lock, write_files
 
 BUNDLED = Path(__file__).parent / "bundled"
 CORPORA = ("prose", "code")
@@ -45,11 +45,14 @@ class Corpus:
         return self.tokenizer.vocab_size
 
 
+def bundled_bytes(name: str) -> bytes:
+    return lzma.decompress((BUNDLED / f"{name}.xz").read_bytes())
+
+
 def read_documents(name: str) -> list[dict[str, str]]:
     """The documents of a bundled corpus, each with its `name`, `split` and `text`."""
     check_choice("corpus", name, CORPORA)
-    with lzma.open(BUNDLED / f"{name}.jsonl.xz", "rt", encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
+    return [json.loads(line) for line in bundled_bytes(f"{name}.jsonl").splitlines()]
 
 
 def load_corpus(
@@ -73,16 +76,13 @@ def load_corpus(
         raise InputError(
             f"This tokenizer has {tokenizer.vocab_size:,} tokens, and a corpus takes 65,536."
         )
-    cache = cache_folder()
-    try:
+    with writing_to_cache() as cache:
         if bundled:
             return _bundled(bundled, tokenizer or Tokenizer.from_file(BUNDLED / "tokenizer.json"))
         with tempfile.TemporaryFile(dir=cache) as scratch:
             read_into(spool := Spool(scratch), Path(os.path.expanduser(data)), field, encoding)
             name = f"./{data}" if str(data) in CORPORA else str(data)  # a run records it
             return _own(name, spool, tokenizer, VOCAB_SIZE if vocab_size is None else vocab_size)
-    except OSError as error:  # one from the reader's own files is an InputError by now
-        raise _cannot_cache(cache, error) from error
 
 
 def open_corpus(folder: Path, name: str) -> Corpus:
@@ -97,7 +97,7 @@ def open_corpus(folder: Path, name: str) -> Corpus:
         }
         tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
         if "checksum" in index:
-            intact = index.pop("checksum") == _checksum(folder, index)
+            intact = index.pop("checksum") == _checksum(folder, tokenizer, index)
         else:  # xfkit 0.1.0 stored none
             intact = all(_could_be_text(ids, tokenizer) for ids in tokens.values())
         if not intact:
@@ -107,33 +107,6 @@ def open_corpus(folder: Path, name: str) -> Corpus:
         raise InputError(
             f"The tokenised text in {folder} is missing or damaged. Copy it again."
         ) from error
-
-
-def cache_folder() -> Path:
-    """XFKIT_CACHE; or else the user's cache folder, or failing that a temporary one."""
-    named = os.environ.get("XFKIT_CACHE")
-    folder = Path(named or platformdirs.user_cache_dir("xfkit"))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        if not named:
-            with contextlib.suppress(OSError):
-                return Path(_temporary_cache().name)
-        raise _cannot_cache(folder, error) from error
-    return folder
-
-
-@functools.cache
-def _temporary_cache() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="xfkit-", ignore_cleanup_errors=True)
-
-
-def _cannot_cache(folder: Path, error: OSError) -> InputError:
-    return InputError(
-        f"Cannot write to the cache {folder}: {error.strerror}. "
-        "Make room there, or set XFKIT_CACHE to another folder."
-    )
 
 
 def _bundled_name(data: str | os.PathLike[str]) -> str | None:
@@ -174,15 +147,14 @@ def _own(name: str, spool: Spool, tokenizer: Tokenizer | None, vocab_size: int) 
         chosen = tokenizer or Tokenizer.train(_sample(spool, parts), vocab_size)
         _write(folder, ((split, spool.read(start, end)) for split, start, end in parts), chosen)
 
-    tokens = tokenizer.serialised if tokenizer else str(vocab_size)
+    tokens = tokenizer.serialised if tokenizer else f"{vocab_size} new tokens"
     return _cached(name, spool.digest() + tokens.encode(), write)
 
 
 def _cached(name: str, source: bytes, write: Callable[[Path], None]) -> Corpus:
-    from filelock import FileLock  # here, so that `import xfkit` stays light
-
     folder = cache_folder() / f"v{CACHE_VERSION}-{hashlib.sha256(source).hexdigest()[:20]}"
-    with FileLock(f"{folder}.lock"):  # of several processes, one tokenises and the rest wait
+    # Of several processes, one tokenises and the rest wait.
+    with lock(folder.with_suffix(".lock"), wait=True) or contextlib.nullcontext():
         with contextlib.suppress(InputError):
             return open_corpus(folder, name)
         shutil.rmtree(folder, ignore_errors=True)
@@ -195,9 +167,8 @@ def _cached(name: str, source: bytes, write: Callable[[Path], None]) -> Corpus:
         return open_corpus(folder, name)
 
 
-def _checksum(folder: Path, index: dict[str, object]) -> str:
-    digest = hashlib.sha256(json.dumps(index).encode())
-    digest.update((folder / "tokenizer.json").read_text(encoding="utf-8-sig").encode())
+def _checksum(folder: Path, tokenizer: Tokenizer, index: dict[str, object]) -> str:
+    digest = hashlib.sha256((json.dumps(index) + tokenizer.serialised).encode())
     for split in SPLITS:
         with (folder / f"{split}.bin").open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -234,7 +205,7 @@ def _write(folder: Path, parts: Iterable[tuple[str, Iterable[str]]], tokenizer: 
                 digest.update(split.encode() + ids.tobytes())
                 counts[split] += len(ids)
                 opening = []
-    (folder / "tokenizer.json").write_bytes(tokenizer.serialised.encode())
     index: dict[str, object] = {"tokens": counts, "fingerprint": digest.hexdigest()[:20]}
-    index["checksum"] = _checksum(folder, index)
-    (folder / "corpus.json").write_bytes(json.dumps(index).encode())
+    index["checksum"] = _checksum(folder, tokenizer, index)
+    texts = {"tokenizer.json": tokenizer.serialised, "corpus.json": json.dumps(index)}
+    write_files(folder, {name: text.encode() for name, text in texts.items()})

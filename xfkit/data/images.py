@@ -1,18 +1,17 @@
 """Labelled images: the bundled part of Fashion-MNIST, and the task of classifying any such."""
 
 import io
-import lzma
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from xfkit.data.corpus import BUNDLED
-from xfkit.data.labelled import Example, Labelled, kept_apart
+from xfkit.data.corpus import bundled_bytes
+from xfkit.data.labelled import Example, Labelled, checked_splits, kept_apart
 from xfkit.data.splits import SPLITS
 from xfkit.data.tasks import Batch
-from xfkit.errors import InputError, check_choice
+from xfkit.errors import InputError
 
 IMAGES = "fashion-mnist"
 IMAGE_CLASSES = (
@@ -26,7 +25,7 @@ Images = Mapping[str, tuple[Tensor, Tensor]]  # for each split: (count, C, H, W)
 
 def load_images() -> dict[str, tuple[Tensor, Tensor]]:
     """Each split's (count, 1, 28, 28) pixels, from -1 (the background) to 1, and their labels."""
-    stored = np.load(io.BytesIO(lzma.decompress((BUNDLED / f"{IMAGES}.npz.xz").read_bytes())))
+    stored = np.load(io.BytesIO(bundled_bytes(f"{IMAGES}.npz")))
     return {
         split: (
             torch.from_numpy(stored[f"{split}_pixels"])[:, None] * (2 / (GREYS - 1)) - 1,
@@ -42,12 +41,7 @@ class ImageClassification(Labelled):
     noun, cure = "image", "Build it with network='image' and classes={}."
 
     def __init__(self, images: Images, batch_size: int) -> None:
-        if not (isinstance(images, Mapping) and set(SPLITS[:2]) <= set(images)):
-            raise InputError(
-                'Give images as {"train": (pixels, labels), "validation": (pixels, labels)}. '
-                'A "test" split is optional.'
-            )
-        examples = {split: _examples(split, pair) for split, pair in images.items()}
+        examples = checked_splits(images, "images", "(pixels, labels)", (Tensor, int), _examples)
         area = examples["train"][0][0][0].numel()  # a budget of tokens buys fewer large images
         examples = kept_apart(examples, lambda x: hash(x.detach().cpu().float().numpy().tobytes()))
         super().__init__(examples, max(1, area // PATCH_AREA), batch_size)
@@ -58,7 +52,6 @@ class ImageClassification(Labelled):
 
 
 def _examples(split: str, pair: tuple[Tensor, Tensor]) -> list[Example]:
-    check_choice("split", split, SPLITS)
     form = f"The {split} split must be (count, channels, height, width) pixels and (count,) labels"
     try:
         pixels, labels = map(torch.as_tensor, pair)

@@ -2,17 +2,49 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from xfkit.data.splits import SPLITS
 from xfkit.data.tasks import SCORED_AT_ONCE, Batch
 from xfkit.errors import InputError, check_choice, check_count, warn
 
 Example = tuple[Any, Any]  # an input, and its answer
+
+
+def checked_splits(
+    given: Mapping[str, Any],
+    noun: str,
+    form: str,
+    types: tuple[type, type],
+    pairs: Callable[[str, Any], Iterable[Example]] = lambda _, rows: rows,
+) -> dict[str, list[Example]]:
+    """Each split as a list of pairs of these `types`. `form` shows the reader what a split is."""
+    cure = f'Give {noun} as {{"train": {form}, "validation": ...}}. A "test" split is optional.'
+    if not isinstance(given, Mapping) or not given.keys() >= set(SPLITS[:2]):
+        raise InputError(cure)
+    splits = {}
+    for split, held in given.items():
+        check_choice("split", split, SPLITS)
+        splits[split] = list(rows) if isinstance(rows := pairs(split, held), Iterable) else []
+        if not splits[split]:
+            raise InputError(f"The {split} split has no {noun}. {cure}")
+        for number, row in enumerate(splits[split], 1):
+            is_pair = isinstance(row, tuple | list | np.ndarray) and len(row) == 2
+            if not (is_pair and all(map(isinstance, row, types))):
+                raise InputError(f"Example {number} of {split} is {row!r:.80}. {cure}")
+    return splits
+
+
+def padded(rows: Iterable[Sequence[int]], filler: int = 0) -> tuple[Tensor, Tensor]:
+    """(B, T) token ids, padded on the right, and `keep`, which is False at the padding."""
+    ids = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], True, padding_value=-1)
+    return ids.masked_fill(ids < 0, filler), ids >= 0
 
 
 def kept_apart(

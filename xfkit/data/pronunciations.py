@@ -1,16 +1,13 @@
 """From a word's spelling to its sounds: the bundled CMUdict, and a task for an encoder-decoder."""
 
-import lzma
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 
-from xfkit.data.corpus import BUNDLED
-from xfkit.data.labelled import Answered, Example, kept_apart
+from xfkit.data.corpus import bundled_bytes
+from xfkit.data.labelled import Answered, Example, checked_splits, kept_apart, padded
 from xfkit.data.splits import SPLITS
 from xfkit.data.tasks import Batch, check_encoder_decoder, shifted
 from xfkit.errors import InputError, check_choice
@@ -28,8 +25,7 @@ PHONEME_IDS = {name: FIRST_PHONEME + index for index, name in enumerate(PHONEMES
 
 def load_pronunciations() -> dict[str, list[tuple[str, str]]]:
     """Each split's words and sounds, such as ("cat", "K AE T")."""
-    with lzma.open(BUNDLED / f"{WORDS}.txt.xz", "rt", encoding="ascii") as lines:
-        rows = [line.rstrip().split(" ", 2) for line in lines]
+    rows = [line.split(" ", 2) for line in bundled_bytes(f"{WORDS}.txt").decode().splitlines()]
     return {s: [(word, sounds) for split, word, sounds in rows if split == s] for s in SPLITS}
 
 
@@ -37,13 +33,7 @@ class Pronunciation(Answered):
     """Write a word's phonemes. A batch is letters, `keep` and phonemes, padded on the right."""
 
     def __init__(self, words: Mapping[str, Iterable[tuple[str, str]]], batch_size: int) -> None:
-        splits = {s: list(rows) for s, rows in words.items()} if isinstance(words, Mapping) else {}
-        pairs = all(len(row) == 2 for rows in splits.values() for row in rows)
-        if not (pairs and splits.keys() >= set(SPLITS[:2]) and all(splits.values())):
-            raise InputError(
-                'Give words as {"train": [("cat", "K AE T"), ...], "validation": [...]}, with some '
-                'in each. A "test" split is optional.'
-            )
+        splits = checked_splits(words, "words", '[("cat", "K AE T"), ...]', (str, str))
         examples = {
             split: [(self.encode(word), _phoneme_ids(sounds)) for word, sounds in rows]
             for split, rows in splits.items()
@@ -83,15 +73,12 @@ class Pronunciation(Answered):
         return model(letters, shifted(targets.clamp(min=END)), keep)
 
     def _joined(self, rows: Sequence[Example]) -> Batch:
-        letters, targets = (
-            pad_sequence([torch.tensor(ids) for ids in column], True, PADDING)
-            for column in zip(*rows, strict=True)
-        )
-        return letters.clamp(min=0), letters != PADDING, targets
+        letters, phonemes = zip(*rows, strict=True)
+        return *padded(letters), padded(phonemes, PADDING)[0]
 
 
 def _phoneme_ids(sounds: str) -> list[int]:
-    names = str(sounds).split()
+    names = sounds.split()
     if not 0 < len(names) < LONGEST:
         raise InputError(f"A word has 1 to {LONGEST - 1} phonemes, not {sounds!r:.60}.")
     for name in set(names) - PHONEME_IDS.keys():

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
-from xfkit.data.bpe import learn_merges
 from xfkit.errors import InputError, check_count
 
-BOUNDARY_ID = 0  # opens every document; no text encodes to it, not even its own name
-BOUNDARY_NAME = "<|document|>"
+BOUNDARY_NAME = "<|document|>"  # token 0 opens every document; no text encodes to it, not even this
 PUBLISHED_BOUNDARIES = ("<|endoftext|>", "</s>")  # GPT-2's and T5's
 
 # tokenizer.json spells each byte as one visible character; bytes that have none move past 255.
@@ -17,10 +15,6 @@ _VISIBLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _INVISIBLE = [byte for byte in range(256) if byte not in _VISIBLE]
 _LETTER = {b: chr(b) for b in _VISIBLE} | {b: chr(256 + i) for i, b in enumerate(_INVISIBLE)}
 _BYTE = {letter: byte for byte, letter in _LETTER.items()}
-
-
-def _spell(piece: bytes) -> str:
-    return "".join(_LETTER[byte] for byte in piece)
 
 
 class Tokenizer:
@@ -71,21 +65,20 @@ class Tokenizer:
         check_count("vocab_size", vocab_size, least=257)
         if vocab_size > 2**16:
             raise InputError(f"vocab_size can be at most 65,536, not {vocab_size:,}.")
-        merges = [(_spell(a), _spell(b)) for a, b in learn_merges(texts, vocab_size - 257)]
-        names = [BOUNDARY_NAME, *(_LETTER[byte] for byte in range(256))]
-        names += dict.fromkeys(a + b for a, b in merges)
-        byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
-        spec = {
-            "version": "1.0",
-            "added_tokens": [],
-            "pre_tokenizer": byte_level | {"use_regex": True},
-            "decoder": byte_level,
-            "model": {
-                "type": "BPE",
-                "vocab": {name: index for index, name in enumerate(names)},
-                "merges": merges,
-            },
-        }
+        try:
+            from tokenizers import ByteLevelBPETokenizer
+        except ImportError:
+            raise InputError(
+                "This version of tokenizers cannot learn a vocabulary. pip install 'tokenizers<1'"
+            ) from None
+
+        learner = ByteLevelBPETokenizer()
+        learner.train_from_iterator(texts, vocab_size - 1, min_frequency=2, show_progress=False)
+        spec = json.loads(learner.to_str())
+        # The library numbers the bytes in its own order. In ours, byte b is token 1 + b.
+        merged = sorted(learner.get_vocab(), key=learner.token_to_id)[256:]
+        names = [BOUNDARY_NAME, *(_LETTER[byte] for byte in range(256)), *merged]
+        spec["model"]["vocab"] = {name: index for index, name in enumerate(names)}
         return cls(json.dumps(spec, ensure_ascii=False))
 
     @classmethod
