@@ -2,11 +2,10 @@
 
 from xfkit.errors import check_choice
 from xfkit.evidence.catalogue.records import recorded_runs
-from xfkit.figures.diagrams import BLOCK, PROJECTION, STREAM
 from xfkit.figures.display import Picture
-from xfkit.figures.results import mean_curve
+from xfkit.figures.results import draw_seeds, frame_curves, mean_curve
 from xfkit.figures.sketch import NODE_RADIUS, Sketch
-from xfkit.figures.style import FAINT, WIDTH, colour, plain_axes
+from xfkit.figures.style import BLOCK, FAINT, PROJECTION, STREAM, WIDTH, colour, plain_axes
 
 BLOCKS = {
     "pre-ln": "attention with four matrices, then an MLP, each behind a norm and inside a skip",
@@ -55,13 +54,9 @@ def ladder_rung(name: str) -> Picture:
     ax = plain_axes(sketch.figure.add_axes((0.6, 0.11, 0.38, 0.64)))
     for above in shown[:-1]:
         ax.plot(*curves[above], "--", color=colour(above), lw=1.1, label=f"{above}, mean")
-    for index, run in enumerate(runs[name]):  # a mean would hide a seed that failed
-        label = None if index else f"{name}, each seed"
-        ax.plot(*mean_curve([run]), color=colour(name), lw=1.3, label=label)
+    draw_seeds(ax, runs[name], f"{name}, each seed", color=colour(name), lw=1.3)
     losses = [loss for seeds in runs.values() for run in seeds for loss in run.curve_loss[1:]]
-    ax.set(xlim=(0, None), ylim=(min(losses) - 0.1, max(losses) + 0.7), xlabel="training step")
-    ax.set_ylabel("validation loss (nats per token)")
-    ax.legend(frameon=False, fontsize=9, labelcolor="linecolor", loc="upper right", borderpad=0)
+    frame_curves(ax, min(losses), max(losses) + 0.7, "upper right")
     ends = ", ".join(f"{each} {curves[each][1][-1]:.2f}" for each in shown)
     told = f"It has {counts[1]:,} parameters. Mean final validation losses: {ends}."
     return Picture(sketch.figure, f"The {name} block: {BLOCKS[name]}. {told}")
@@ -108,14 +103,11 @@ def _skip(sketch: Sketch, x: float, start: float, end: float, side: float = 2.45
 
 def _sequential(sketch: Sketch, name: str) -> None:
     x = 1.35
-    sketch.rise(x, 0.08, 0.52)
-    sketch.box(x, 0.52, "norm", 0.8)
+    sketch.step(x, 0.08, 0.52, "norm", 0.8)
     sketch.line((x, 0.6), (x, 0.8))
     _attention(sketch, x, 0.8, name)
-    sketch.rise(x, 1.7, 2.85)
-    sketch.box(x, 2.85, "norm", 0.8)
-    sketch.rise(x, 2.9, 3.3)
-    sketch.box(x, 3.3, "MLP", 0.8, PROJECTION)
+    sketch.step(x, 1.7, 2.85, "norm", 0.8)
+    sketch.step(x, 2.9, 3.3, "MLP", 0.8, PROJECTION)
     sketch.arrow((x, 3.4), (x, TOP))
     if name not in UNSHAPED:
         sketch.text(x - 0.08, 3.56, r"$\times\,\beta_{FF}$", ha="right", size=9)
@@ -128,11 +120,9 @@ def _post_ln(sketch: Sketch, name: str) -> None:
     x = 1.35
     sketch.line((x, 0.08), (x, 0.35))
     _attention(sketch, x, 0.35, name)
-    for start, y, words, shade in ((1.25, 2.28, "norm", FAINT), (2.4, 2.88, "MLP", PROJECTION)):
-        sketch.rise(x, start, y)
-        sketch.box(x, y, words, 0.8, shade)
-    sketch.rise(x, 3.0, 3.68)
-    sketch.box(x, 3.68, "norm", 0.8)
+    sketch.step(x, 1.25, 2.28, "norm", 0.8)
+    sketch.step(x, 2.4, 2.88, "MLP", 0.8, PROJECTION)
+    sketch.step(x, 3.0, 3.68, "norm", 0.8)
     sketch.arrow((x, 3.8), (x, TOP))
     _skip(sketch, x, 0.18, 1.88)
     _skip(sketch, x, 2.54, 3.25)
@@ -142,12 +132,10 @@ def _parallel(sketch: Sketch, name: str) -> None:
     x, mlp, middle = 1.0, 2.2, 1.6
     sketch.line((middle, 0.08), (middle, 0.95))
     if name != "sas-p-nonorm":
-        sketch.rise(middle, 0.08, 0.52)
-        sketch.box(middle, 0.52, "norm", 0.8)
+        sketch.step(middle, 0.08, 0.52, "norm", 0.8)
     sketch.line((x, 1.3), (x, 0.95), (mlp, 0.95))
     _attention(sketch, x, 1.3, name)
-    sketch.rise(mlp, 0.95, 2.1)
-    sketch.box(mlp, 2.1, "MLP", 0.6, PROJECTION)
+    sketch.step(mlp, 0.95, 2.1, "MLP", 0.6, PROJECTION)
     for start, side, gain in ((x, -1, "SA"), (mlp, 1, "FF")):
         sketch.arrow((start, 2.2), (start, 3.1), (middle + side * NODE_RADIUS, 3.1))
         if name not in UNSHAPED:

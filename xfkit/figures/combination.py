@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 from xfkit.evidence.experiments.comparisons import Comparison
 from xfkit.figures.blocks import BLOCKS, TOP, wiring
-from xfkit.figures.diagrams import STREAM
 from xfkit.figures.display import Picture
-from xfkit.figures.results import mean_curve
+from xfkit.figures.results import draw_seeds, frame_curves, mean_curve
 from xfkit.figures.sketch import Sketch
-from xfkit.figures.style import FAINT, colour, plain_axes
+from xfkit.figures.style import FAINT, STREAM, colour, plain_axes
 from xfkit.models.parts import canonical
 
 HEIGHT, FLOOR = 5.6, -0.75
@@ -44,12 +43,9 @@ def combination(name: str, comparison: Comparison, speeds: Mapping[str, float]) 
     ax = plain_axes(sketch.figure.add_axes((0.6, 0.09, 0.38, 0.54)))
     curves = {each: mean_curve(comparison.runs(each)) for each in comparison.names}
     ax.plot(*curves[comparison.baseline], "--", color=FAINT, label=f"{comparison.baseline}, mean")
-    for index, run in enumerate(run for run in runs if not run.diverged):
-        ax.plot(*mean_curve([run]), color=colour(name), lw=1, label=None if index else "each seed")
+    draw_seeds(ax, runs, "each seed", color=colour(name), lw=1)
     losses = [loss for _, curve in curves.values() for loss in curve[1:]]
-    ax.set(xlim=(0, None), ylim=(min(losses) - 0.1, max(losses)), xlabel="training step")
-    ax.set_ylabel("validation loss (nats per token)")
-    ax.legend(frameon=False, fontsize=9, labelcolor="linecolor", borderpad=0)
+    frame_curves(ax, min(losses), max(losses))
     ends = f"{curves[name][1][-1]:.2f}, against {curves[comparison.baseline][1][-1]:.2f}"
     return Picture(sketch.figure, f"{name}: {told} {'; '.join(words)}. It ends at {ends}.")
 

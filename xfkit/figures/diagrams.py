@@ -3,9 +3,7 @@
 from xfkit.errors import check_choice
 from xfkit.figures.display import Picture
 from xfkit.figures.sketch import NODE_RADIUS, Sketch
-from xfkit.figures.style import FAINT, INK, SLOT_COLOURS
-
-PROJECTION, BLOCK, STREAM = (SLOT_COLOURS[slot] for slot in ("projection", "block", "stream"))
+from xfkit.figures.style import BLOCK, FAINT, INK, PROJECTION, STREAM
 
 
 def anatomy() -> Picture:
@@ -28,8 +26,7 @@ def anatomy() -> Picture:
 
     sketch.line((0.95, 1.15), (0.95, 3.1), colour=STREAM, lw=13, solid_capstyle="butt")
     sketch.text(0.95, 0.68, "tokens", FAINT)
-    sketch.rise(0.95, 0.77, 1.08)
-    sketch.box(0.95, 1.08, "embedding", 1.2)
+    sketch.step(0.95, 0.77, 1.08, "embedding", 1.2)
     for y in (1.6, 2.12, 2.64):
         sketch.box(0.95, y, "block", 1.0, BLOCK)
     sketch.box(0.95, 3.16, "norm, head", 1.2)
@@ -41,8 +38,7 @@ def anatomy() -> Picture:
     for y, name in ((0.9, "attention"), (2.2, "MLP")):
         sketch.arrow((3.6, y), (2.8, y), (2.8, y + 0.14))
         sketch.box(2.8, y + 0.28, "norm", 0.95)
-        sketch.rise(2.8, y + 0.4, y + 0.72)
-        sketch.box(2.8, y + 0.72, name, 0.95, PROJECTION)
+        sketch.step(2.8, y + 0.4, y + 0.72, name, 0.95, PROJECTION)
         sketch.arrow((2.8, y + 0.8), (2.8, y + 1.05), (3.6 - NODE_RADIUS, y + 1.05))
         sketch.node(3.6, y + 1.05)
 
@@ -50,12 +46,10 @@ def anatomy() -> Picture:
     sketch.line((5.05, 0.75), (5.05, 1.0))
     sketch.line((4.55, 1.0), (5.55, 1.0))
     for x, name in ((4.55, "Q"), (5.05, "K"), (5.55, "V")):
-        sketch.rise(x, 1.0, 1.4)
-        sketch.box(x, 1.4, f"$W^{name}$", 0.42, PROJECTION)
+        sketch.step(x, 1.0, 1.4, f"$W^{name}$", 0.42, PROJECTION)
         sketch.arrow((x, 1.5), (x, 1.9))
     sketch.box(5.05, 2.14, "tokens attend\nto tokens", 1.42, height=0.48)
-    sketch.rise(5.05, 2.3, 2.88)
-    sketch.box(5.05, 2.88, "$W^P$", 0.42, PROJECTION)
+    sketch.step(5.05, 2.3, 2.88, "$W^P$", 0.42, PROJECTION)
     sketch.arrow((5.05, 3.0), (5.05, 3.5))
 
     for x, y, to, shade in ((1.45, 2.12, 2.15, BLOCK), (3.28, 1.62, 4.2, PROJECTION)):

@@ -40,23 +40,14 @@ def learning_curves(
             ax.plot(run.curve_steps[1:], run.curve_loss[1:], color=colour(name), lw=0.8, alpha=0.5)
             ends[name] = run.curve_loss[-1]
     for name, history in live.items():
-        dots = {
-            "marker": "o",
-            "ms": 5,
-            "mec": "white",
-            "mew": 0.8,
-            "lw": 0 if name in ends else 1.5,
-        }
-        ax.plot(history.val_steps[1:], history.val_loss[1:], color=colour(name), **dots)
+        curve, width = (history.val_steps[1:], history.val_loss[1:]), 0 if name in ends else 1.5
+        ax.plot(*curve, color=colour(name), lw=width, marker="o", ms=5, mec="white", mew=0.8)
         ends.setdefault(name, history.val_loss[-1])
     short = [n for n in live if n not in recorded and live[n].steps < 0.7 * ax.get_xlim()[1]]
     for name, loss in (landmarks or {}).items():
         ax.axhline(loss, color=FAINT, lw=1, ls="--")
-        place: dict[str, Any] = {
-            "xycoords": ax.get_yaxis_transform(),
-            "textcoords": "offset points",
-        }
-        ax.annotate(name, (1, loss), (0, 3), ha="right", color=FAINT, parse_math=False, **place)
+        look: dict[str, Any] = {"ha": "right", "color": FAINT, "parse_math": False}
+        ax.annotate(name, (1, loss), (0, 3), ax.get_yaxis_transform(), "offset points", **look)
     ax.set(xlabel="training step", ylabel=LOSS)
     ax.set_xlim(left=0)
     if recorded:
@@ -74,6 +65,18 @@ def mean_curve(runs: Sequence[Record]) -> tuple[list[int], list[float]]:
     sound = [run for run in runs if not run.diverged]
     losses = zip(*(run.curve_loss[1:] for run in sound), strict=True)
     return sound[0].curve_steps[1:], list(map(statistics.fmean, losses))
+
+
+def draw_seeds(ax: Axes, runs: Sequence[Record], label: str, **look: Any) -> None:
+    """A curve for each seed that lasted, since a mean would hide one that did badly."""
+    for index, run in enumerate(run for run in runs if not run.diverged):
+        ax.plot(*mean_curve([run]), label=None if index else label, **look)
+
+
+def frame_curves(ax: Axes, lowest: float, highest: float, key_at: Any = "best") -> None:
+    """Limits, labels and a key, for the curves that stand beside a diagram."""
+    ax.set(xlim=(0, None), ylim=(lowest - 0.1, highest), xlabel="training step", ylabel=LOSS)
+    ax.legend(frameon=False, fontsize=9, labelcolor="linecolor", loc=key_at, borderpad=0)
 
 
 def search_plot(*architectures: str, data: str = "prose") -> Picture:

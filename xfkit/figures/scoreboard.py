@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.lines import Line2D
 
 from xfkit.errors import InputError
-from xfkit.evidence.catalogue.scoreboard import in_words
+from xfkit.evidence.catalogue.table import in_words
 from xfkit.figures.display import Picture, Table
 from xfkit.figures.results import draw_interval, mark_sides
 from xfkit.figures.style import FAINT, INK, canvas, colour

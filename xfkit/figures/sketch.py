@@ -13,7 +13,7 @@ Point = tuple[float, float]
 BOX_HEIGHT, NODE_RADIUS = 0.28, 0.1
 
 
-def tint(colour: str, strength: float = 0.14) -> tuple[float, ...]:
+def tint(colour: str, strength: float) -> tuple[float, ...]:
     return tuple(1 - strength * (1 - channel) for channel in to_rgb(colour))
 
 
@@ -59,9 +59,10 @@ class Sketch:
             FancyBboxPatch(corner, width, height, "round,pad=0,rounding_size=0.05", **look)
         )
 
-    def node(self, x: float, y: float, sign: str = "+", colour: str = INK) -> None:
-        self.ax.add_patch(Circle((self.left + x, y), NODE_RADIUS, fc="white", ec=colour, zorder=4))
-        self.text(x, y, sign, colour)
+    def node(self, x: float, y: float) -> None:
+        """A sum."""
+        self.ax.add_patch(Circle((self.left + x, y), NODE_RADIUS, fc="white", ec=INK, zorder=4))
+        self.text(x, y, "+")
 
     def line(self, *points: Point, colour: str = INK, **look: Any) -> None:
         usual: dict[str, Any] = {"lw": 1.1, "zorder": 2}
@@ -76,3 +77,10 @@ class Sketch:
     def rise(self, x: float, start: float, box_at: float) -> None:
         """An arrow up into the box that is centred at height `box_at`."""
         self.arrow((x, start), (x, box_at - BOX_HEIGHT / 2))
+
+    def step(
+        self, x: float, start: float, y: float, words: str, width: float, colour: str = FAINT
+    ) -> None:
+        """A box at height `y`, with the arrow that rises into it."""
+        self.rise(x, start, y)
+        self.box(x, y, words, width, colour)

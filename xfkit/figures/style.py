@@ -30,11 +30,8 @@ COLOURS = {
     "strided": "#997700",
     "pooled": "#8A8A8A",
 }
-SLOT_COLOURS = {
-    "projection": COLOURS["tokenformer"],
-    "block": COLOURS["sas-p"],
-    "stream": COLOURS["altup"],
-}
+# In a diagram, each slot has the colour of the paper that changes it.
+PROJECTION, BLOCK, STREAM = COLOURS["tokenformer"], COLOURS["sas-p"], COLOURS["altup"]
 
 
 def colour(name: str) -> str:
