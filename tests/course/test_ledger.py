@@ -17,7 +17,7 @@ from xfkit.course import commands, grading
 from xfkit.course.intake.clues import collect
 from xfkit.course.intake.ledger import Ledger
 from xfkit.course.intake.owners import owners
-from xfkit.course.marks import tables
+from xfkit.course.marks.folder import MarksFolder
 from xfkit.course.marks.gradebook import NbgraderCourse
 from xfkit.course.marks.marked import marked_copy
 from xfkit.course.running import sandbox
@@ -76,7 +76,7 @@ def marks(tmp_path, monkeypatch):
     monkeypatch.setattr(sandbox, "check", lambda: None)
     monkeypatch.setattr(grading, "as_completed", list)  # in the order of starting
     monkeypatch.setattr(api, "get_alembic_version", lambda: "0")  # these two are slow
-    monkeypatch.setattr(tables, "write_feedback", lambda course, key: "")
+    monkeypatch.setattr(MarksFolder, "feedback", lambda self, key: ("", ""))
     return folder
 
 

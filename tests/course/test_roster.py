@@ -47,6 +47,8 @@ def test_a_roster_as_people_save_it(read, text, encoding):
         "No.,Name,Username\n1,Ada,100231\n2,Bo,100232\n",
         "Email,Name,ID\nada@example.org,Ada,100231.0\nbo@example.org,Bo,100232.0\n",
         "Present,Name,ID\n*,Ada,100231\n-,Bo,100232\n",
+        "ID,Name,Student ID\n1,Ada,100231\n2,Bo,100232\n",
+        "S/N,Name,Matric No\n1,Ada,100231\n2,Bo,100232\n,Mean,\nMedian,,\n,Sum,2\n",
         "Number,Name\n100231,Ada\n100232,Bo\n",
         "Name,ID\nAda,100231\nBo,100232\nTotal,2\n",
         "Name,ID,Mark\nAda,100231,3\nBo,100232,4\n,,\nClass average,,3.5\nTotal students: 2,,\n",
@@ -77,6 +79,11 @@ def test_only_students_and_their_own_ids(read, text):
 def test_an_unclear_roster_is_refused(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+def test_a_surname_is_not_taken_for_a_row_of_totals(read):
+    roster = read("Last name,First name\nSum,Ada\nCount,Bo\nTotal,2\n")
+    assert [each.name for each in roster.students] == ["Ada Sum", "Bo Count"]
 
 
 def test_a_roster_that_cannot_be_decoded_is_named(read):

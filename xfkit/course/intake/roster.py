@@ -18,13 +18,14 @@ HEADINGS = {  # of the columns that tell students apart, without spaces or capit
     "last": "(last|family|sur)name",
     "name": "(student|full)?name|student|姓名",
     "count": "no|nr|number",  # of the rows, or else an ID
-    "id": "(student|sis|user|sisuser|orgdefined)?(id|number|no)(number)?|identifier|学号",
+    "id": "(student|sis|user|sisuser|orgdefined|matric|roll|reg)?(id|number|no)(number)?"
+    "|identifier|学号",
     "login": "user(name)?|(sis)?login(id)?|email(address)?",
 }
-NO_STUDENT = re.compile(
-    r"(class|grand|sub)?(totals?|average)(numberof)?(students|enrolled)?\d*|\d+students"
-    r"|(numberofstudents|count|gesamt|summe|totale|totaal|итого|合计|总计|合計)\d*"
-    r"|pointspossible|studenttest"  # Canvas's own rows
+NO_STUDENT = re.compile(  # without its digits
+    "(class|grand|sub)?(totals?|average|mean|median|sum)(numberof)?(students|enrolled)?"
+    "|(numberof)?students|count|gesamt|summe|totale|totaal|итого|合计|总计|合計"
+    "|pointspossible|studenttest"  # Canvas's own rows
 )
 
 
@@ -108,9 +109,12 @@ def _kinds(header: list[str], rows: list[list[str]]) -> list[str]:
     """A column that only counts the rows is nobody's ID."""
     kinds = list(map(_kind, header))
     for i, kind in enumerate(kinds):
+        numbers = [row[i].lstrip("0") for row in rows if row[i:] and row[i].isdecimal()]
+        counts = numbers == [str(n + 1) for n in range(len(numbers))]
         if kind == "count":
-            numbers = [int(row[i]) for row in rows if row[i:] and row[i].isdecimal()]
-            kinds[i] = "" if "id" in kinds or numbers == [*range(1, len(numbers) + 1)] else "id"
+            kinds[i] = "" if counts or "id" in kinds else "id"
+        elif kind == "id" and numbers and counts and kinds.count("id") > 1:
+            kinds[i] = ""
     return kinds
 
 
@@ -130,8 +134,9 @@ def _student(header: list[str], kinds: list[str], row: list[str]) -> ListedStude
 
 def _is_summary(student: ListedStudent, row: list[str]) -> bool:
     label = next((cell for cell in row if cell), "")
-    name = plain(student.name)
-    return not name or any(map(NO_STUDENT.fullmatch, (name, plain(label))))
+    texts = [student.name] if label in student.name else [student.name, label]  # Sum is a surname
+    words = (re.sub(r"\d", "", plain(text)) for text in texts)
+    return not plain(student.name) or any(map(NO_STUDENT.fullmatch, words))
 
 
 def _check_columns(

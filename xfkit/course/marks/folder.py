@@ -13,6 +13,7 @@ from nbgrader.utils import is_task
 from xfkit.course.intake.ledger import Ledger
 from xfkit.course.intake.owners import Person
 from xfkit.course.intake.received import ReceivedFile
+from xfkit.course.marks.feedback import write_feedback
 from xfkit.course.marks.gradebook import NbgraderCourse
 from xfkit.course.marks.marked import ELSEWHERE, NOT_GRADED, marked_copy
 from xfkit.course.running.submissions import Submission, UnusableFile
@@ -26,6 +27,7 @@ class MarksFolder:
     def __init__(self, root: Path, lab: Lab, ledger: Ledger) -> None:
         """Takes in what has been marked by hand since the last time."""
         self.lab, self.ledger, self.course = lab, ledger, NbgraderCourse(root, lab)
+        self._pages: dict[str, tuple[str, str]] = {}
         for key, number in list(ledger.entered.items()):
             try:
                 by_hand, marks = self.course.by_hand(key), self.course.marks(key)
@@ -69,6 +71,18 @@ class MarksFolder:
         file.rules, file.notes, file.at_end = ledger.rules, submission.notes, submission.at_end
         ledger.entered[person.key] = file.number
         ledger.save()
+        self.feedback(person.key)  # now, while the other students' code keeps the cores busy
+
+    def feedback(self, key: str) -> tuple[str, str]:
+        """The page's place, or a note on why there is none. It is written once in a turn."""
+        if key not in self._pages:
+            try:
+                self._pages[key] = write_feedback(self.course, key), ""
+            except InputError:
+                raise
+            except Exception as error:  # one student's text must not cost the class its table
+                self._pages[key] = "", f"The feedback page could not be made: {error!r:.200}."
+        return self._pages[key]
 
     def _submission(self, file: ReceivedFile) -> Submission:
         try:

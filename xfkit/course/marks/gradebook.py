@@ -47,7 +47,9 @@ class NbgraderCourse:
             save_file(config, settings + CONFIG)
         # nbgrader runs `alembic` to make a database, and an environment need not be activated.
         path = sysconfig.get_path("scripts") + os.pathsep + os.environ.get("PATH", "")
-        with mock.patch.dict(os.environ, PATH=path), Gradebook(self.url) as book:
+        with mock.patch.dict(os.environ, PATH=path):
+            self.book = Gradebook(self.url)  # closed after each use, but keeps its compiled queries
+        with self.book as book:
             book.update_or_create_assignment(lab.name)
 
     def path(self, step: str, key: str = "") -> Path:
@@ -61,7 +63,7 @@ class NbgraderCourse:
     def has_other_cells(self) -> bool:
         """nbgrader cannot change the cells of a lab that has submissions."""
         kinds = {"grade": is_grade, "solution": is_solution, "task": is_task, "source": cell_id}
-        with Gradebook(self.url) as book:
+        with self.book as book:
             return any(
                 {each.name for each in getattr(notebook, f"{kind}_cells")}
                 != {cell_id(cell) for cell in self.lab.handout.cells if is_kind(cell)}
@@ -76,7 +78,7 @@ class NbgraderCourse:
     def enter(self, key: str, name: str, original: bytes, marked: NotebookNode) -> None:
         """nbgrader keeps marks given by hand apart from these, and prefers them."""
         # SQLAlchemy warns of the way in which nbgrader adds a submission. It works.
-        with warnings.catch_warnings(action="ignore"), Gradebook(self.url) as book:
+        with warnings.catch_warnings(action="ignore"), self.book as book:
             book.update_or_create_student(key, last_name=re.sub("[<>\"'&\\\\]", " ", name))
             book.update_or_create_submission(self.lab.name, key)
         SaveAutoGrades().preprocess(marked, {"nbgrader": self.address(key)})
@@ -86,14 +88,14 @@ class NbgraderCourse:
     def remove(self, key: str) -> None:
         for step in ("feedback", "autograded", "submitted"):
             shutil.rmtree(self.path(step, key).parent, ignore_errors=True)
-        with Gradebook(self.url) as book:
+        with self.book as book:
             book.remove_submission(self.lab.name, key)
             if not book.find_student(key).submissions:
                 book.remove_student(key)
 
     def marks(self, key: str) -> dict[str, float | None]:
         """By cell. None is a mark that waits for the marker."""
-        with Gradebook(self.url) as book:
+        with self.book as book:
             grades = book.find_submission_notebook(self.lab.name, self.lab.name, key).grades
             return {
                 g.name: None if g.manual_score is None and g.auto_score is None else g.score
@@ -102,13 +104,13 @@ class NbgraderCourse:
 
     def by_hand(self, key: str) -> ByHand:
         found: ByHand = {}
-        with Gradebook(self.url) as book:
+        with self.book as book:
             for record, name in self._hand_fields(book, key):
                 found.setdefault(record.name, {})[name] = getattr(record, name)
         return found
 
     def put_back(self, key: str, by_hand: ByHand) -> None:
-        with Gradebook(self.url) as book:
+        with self.book as book:
             for record, name in self._hand_fields(book, key):
                 if (value := by_hand.get(record.name, {}).get(name)) is not None:
                     setattr(record, name, value)

@@ -8,12 +8,10 @@ from tqdm import tqdm
 from xfkit.course.intake.owners import Person
 from xfkit.course.intake.received import ReceivedFile
 from xfkit.course.intake.roster import Roster
-from xfkit.course.marks.feedback import write_feedback
 from xfkit.course.marks.folder import MarksFolder
-from xfkit.course.marks.gradebook import NbgraderCourse
 from xfkit.course.marks.platforms import for_platform
 from xfkit.course.sources import Lab, cell_id, digest
-from xfkit.errors import InputError, warn
+from xfkit.errors import warn
 from xfkit.files import save_csv, save_file
 
 Row = dict[str, Any]
@@ -24,7 +22,7 @@ def report(folder: MarksFolder, people: list[Person], roster: Roster, progress: 
     lab, ledger, root = folder.lab, folder.ledger, folder.course.root
     ordered = sorted(people, key=lambda person: person.name.casefold())
     bar = tqdm(ordered, "feedback", leave=False, disable=not progress)
-    rows = {person: _row(person, people, folder.course) for person in bar}
+    rows = {person: _row(person, people, folder) for person in bar}
     path, empty = root / f"{lab.name}.csv", _empty_row(lab)
     if path.is_file() and digest(old := path.read_bytes()) != ledger.table:
         save_file(aside := root / "edited" / f"{lab.name}-{digest(old)[:8]}.csv", old)
@@ -52,28 +50,24 @@ def _empty_row(lab: Lab) -> Row:
     return row | dict.fromkeys(["notes", "feedback", "feedback page", "file", "key"], "")
 
 
-def _row(person: Person, people: list[Person], course: NbgraderCourse) -> Row:
+def _row(person: Person, people: list[Person], folder: MarksFolder) -> Row:
     numbers = person.listed.numbers if person.listed else ()
     number = next(iter(numbers), person.account if person.account.isdigit() else "")
-    row = _empty_row(course.lab) | {"student": person.name, "id": number, "key": person.key}
+    row = _empty_row(folder.lab) | {"student": person.name, "id": number, "key": person.key}
     status = "to be decided" if person.latest else "not graded" if person.files else "missing"
     notes = _notes(person, people)
     if file := person.counted:
-        marks = course.marks(person.key)
+        marks = folder.course.marks(person.key)
         known = [mark for mark in marks.values() if mark is not None]
         status = "graded" if len(known) == len(marks) else "to be marked"
         row |= marks | {
-            "code": sum(marks[name] or 0 for name in course.lab.tests.values()),
+            "code": sum(marks[name] or 0 for name in folder.lab.tests.values()),
             "total": sum(known) if status == "graded" else None,
             "feedback": "\n".join(f"{test}: {fault}" for test, fault in file.faults.items()),
             "file": file.path,
         }
-        try:
-            row["feedback page"] = write_feedback(course, person.key)
-        except InputError:
-            raise
-        except Exception as error:  # one student's text must not cost the class its table
-            notes.append(f"The feedback page could not be made: {error!r:.200}.")
+        row["feedback page"], failure = folder.feedback(person.key)
+        notes += filter(None, [failure])
     return row | {"status": status, "notes": " ".join(dict.fromkeys(notes))}
 
 
