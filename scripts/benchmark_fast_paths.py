@@ -24,7 +24,7 @@ CPU, LAPTOP = torch.device("cpu"), PROFILES["laptop"]
 # Where the standard model does not take a path, the arguments of one that does.
 MODELS: dict[str, dict[str, Any]] = {
     "pattention": {"architecture": "tokenformer"},
-    "experts": {"experts": 16},
+    "experts": {"experts": 32},
 }
 
 
@@ -34,15 +34,14 @@ def slowing(path: str, precision: str, rounds: int) -> float:
     stepper = Stepper(model, task, precision=precision)
 
     def seconds(paths: set[str], step: int) -> float:
-        batch = task.batch(0, step)  # a new one each round, since experts' shapes follow the text
+        batch = task.batch(0, step)  # a new one each time, since experts' shapes follow the text
         with mock.patch.object(fast, "PATHS", paths):
             started = time.process_time()
             stepper.step(batch, 1e-4)
             return time.process_time() - started
 
-    ratios = [
-        seconds(fast.PATHS - {path}, n) / seconds(fast.PATHS, n) for n in range(1, rounds + 3)
-    ]
+    steps = range(1, 2 * rounds + 5, 2)
+    ratios = [seconds(fast.PATHS - {path}, n) / seconds(fast.PATHS, n + 1) for n in steps]
     return statistics.median(ratios[2:])  # the first two warm up
 
 

@@ -1,4 +1,4 @@
-"""Time xfkit's standard Transformer against transformers' GPT-2 and x-transformers.
+"""Time xfkit's standard Transformer, and each paper's, against transformers and x-transformers.
 
     python scripts/benchmark_peers.py [--size book|wider] [--no-compile]
 
@@ -24,7 +24,7 @@ import torch.nn.functional as F
 import xfkit
 from xfkit.data import NextToken, load_corpus
 from xfkit.evidence import cost
-from xfkit.evidence.measures.speed import interleaved, matmul_peak
+from xfkit.evidence.measures.speed import USUAL, interleaved, matmul_peak
 from xfkit.training.device import choose_precision, hardware_name, keep_freed_memory
 from xfkit.training.profiles import PROFILES
 from xfkit.training.step import Stepper
@@ -40,7 +40,7 @@ CPU = torch.device("cpu")
 class Mode(NamedTuple):
     library: str
     precision: str
-    attention: str
+    variant: str  # a peer's attention, or one of VARIANTS
     compiled: bool = False
 
     def __str__(self) -> str:
@@ -48,7 +48,9 @@ class Mode(NamedTuple):
 
 
 DEFAULTS = [Mode("transformers", "float32", "fused"), Mode("x-transformers", "float32", "products")]
-OURS = [Mode("xfkit", "auto", "default"), Mode("xfkit", "auto", "gpt2-preset")]
+VARIANTS: dict[str, dict[str, Any]] = {name: {"architecture": name} for name in USUAL}
+VARIANTS["gpt2-preset"] = {"preset": "gpt2"}
+OURS = [Mode("xfkit", "auto", variant) for variant in VARIANTS]
 
 
 def peer(mode: Mode, width: int, depth: int, heads: int, context: int) -> Any:
@@ -56,7 +58,7 @@ def peer(mode: Mode, width: int, depth: int, heads: int, context: int) -> Any:
         import transformers
 
         settings: dict[str, Any] = {
-            "attn_implementation": "sdpa" if mode.attention == "fused" else "eager",
+            "attn_implementation": "sdpa" if mode.variant == "fused" else "eager",
             **dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0),
             **dict.fromkeys(("bos_token_id", "eos_token_id"), 0),
         }
@@ -71,7 +73,7 @@ def peer(mode: Mode, width: int, depth: int, heads: int, context: int) -> Any:
         return transformers.GPT2LMHeadModel(config)
     from x_transformers import Decoder, TransformerWrapper
 
-    fused = mode.attention == "fused"
+    fused = mode.variant == "fused"
     layers = Decoder(
         dim=width, depth=depth, heads=heads, attn_dim_head=width // heads, attn_flash=fused
     )
@@ -83,8 +85,7 @@ def training_step(mode: Mode, sizes: dict[str, Any]) -> Callable[[], object]:
     task = NextToken(load_corpus(), sizes["context"], BATCH)
     inputs, targets = batch = task.batch(0, 1)
     if mode.library == "xfkit":
-        preset: dict[str, Any] = {} if mode.attention == "default" else {"preset": "gpt2"}
-        stepper = Stepper(xfkit.build(vocab_size=VOCAB, **sizes | preset), task)
+        stepper = Stepper(xfkit.build(vocab_size=VOCAB, **sizes | VARIANTS[mode.variant]), task)
         return partial(stepper.step, batch, 1e-4)
 
     model = peer(mode, **sizes)
@@ -138,7 +139,7 @@ def race(modes: list[Mode], sizes: dict[str, Any]) -> None:
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         pipes = list(pool.map(enter, modes))
-    flops = cost(vocab_size=VOCAB, **sizes).training_flops
+    flops = {name: cost(name, vocab_size=VOCAB, **sizes).training_flops for name in USUAL}
     peak = matmul_peak(CPU, choose_precision(CPU))
     print(f"matrix products peak at {peak / 1e9:.0f} GFLOP/s")
     for heat in ("as they come", "with xfkit's allocator setting"):
@@ -147,7 +148,8 @@ def race(modes: list[Mode], sizes: dict[str, Any]) -> None:
         rate = {m: BATCH * sizes["context"] / s for m, s in zip(modes, seconds, strict=True)}
         print(f"\ntraining tokens a second, peers {heat}")
         for mode in modes:
-            print(f"  {mode!s:44}{rate[mode]:8,.0f}{rate[mode] * flops / peak:6.0%} of peak")
+            share = rate[mode] * flops.get(mode.variant, flops["pre-ln"]) / peak
+            print(f"  {mode!s:44}{rate[mode]:8,.0f}{share:6.0%} of peak")
         default = max(rate[mode] for mode in DEFAULTS)
         best = max(rate[mode] for mode in modes if mode not in OURS)
         for mode in OURS:

@@ -14,7 +14,7 @@ Part = TypeVar("Part", bound=type)
 TAKEN = {
     name
     for function in (build, Arm, compare, train_language_model)
-    for name, argument in inspect.signature(function).parameters.items()  # type: ignore[arg-type]
+    for name, argument in inspect.signature(function).parameters.items()
     if argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
 }
 

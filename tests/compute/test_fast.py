@@ -12,7 +12,7 @@ from torch import nn
 import xfkit
 from xfkit.compute import fast
 from xfkit.models import Context
-from xfkit.models.attention import attend, rotary_angles, rotate
+from xfkit.models.attention import attend
 from xfkit.models.shortcuts import quick_pattention
 
 
@@ -34,10 +34,6 @@ def heads():
     return [torch.randn(2, 7, 3, 10).transpose(1, 2) for _ in range(3)]
 
 
-def turned(x):
-    return rotate(x, *rotary_angles(torch.arange(7)[None], 6, torch.float32))
-
-
 CASES = {
     "OneDNNLinear": lambda: (fast.linear, [torch.randn(3, 70, 90), *layer(120, 90)]),
     "OneDNNLinear/narrowing": lambda: (fast.linear, [torch.randn(3, 70, 120), *layer(90, 120)]),
@@ -49,7 +45,6 @@ CASES = {
         lambda *inputs: quick_pattention(*inputs, scale=2.5),
         [torch.randn(2, 5, 6), torch.randn(11, 6), torch.randn(11, 4)],
     ),
-    "Rotate": lambda: (turned, heads()[:1]),
     "Attention": lambda: (attend, heads()),
     "Attention/encoder": lambda: (lambda *qkv: attend(*qkv, causal=False), heads()),
     "Attention/shaped": lambda: (xfkit.shaped_attention, [*heads(), *torch.randn(3, 3)]),

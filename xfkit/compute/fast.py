@@ -18,8 +18,8 @@ from torch import Tensor
 
 from xfkit.compute import kernels
 
-# Each must save 5% of a whole step somewhere: scripts/benchmark_fast_paths.py measures them.
-PATHS = {"attention", "experts", "linear", "loss", "pattention", "rotary"}
+# One is worth having at about 5% of a step: scripts/benchmark_fast_paths.py measures each.
+PATHS = {"attention", "experts", "linear", "loss", "pattention"}
 SHORT_CONTEXT = 256  # up to here, a T x T matrix for each head is small enough to store
 LARGE_PRODUCT = 2**21  # multiplications; below this, oneDNN's set-up costs more than it saves
 

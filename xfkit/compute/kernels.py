@@ -59,25 +59,6 @@ class CrossEntropy(Function):
         return chances.mul_(grad.item() / len(chances)), None
 
 
-class Rotate(Function):
-    """Rotary positions, in place on one copy. The gradient is turned back by the same angle."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-        ctx.angles = cos, sin = cos.to(x.dtype), sin.to(x.dtype)
-        x = x.clone(memory_format=torch.contiguous_format)
-        partner = x.roll(x.shape[-1] // 2, dims=-1)
-        return x.mul_(cos).addcmul_(partner, sin)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        cos, sin = ctx.angles
-        grad = grad.contiguous()
-        partner = grad.roll(grad.shape[-1] // 2, dims=-1)
-        return partner.mul_(-sin).addcmul_(grad, cos), None, None
-
-
 class Attention(Function):
     """softmax(q k^T / sqrt(E) + mask) v by batched products, each laid out as they like it."""
 

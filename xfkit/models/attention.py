@@ -26,12 +26,8 @@ def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     """Turn channel i with channel i + E / 2 by the angle of the token's position."""
     if (size := cos.shape[-1]) < x.shape[-1]:  # only the first channels turn
         return torch.cat([rotate(x[..., :size], cos, sin), x[..., size:]], dim=-1)
-    if x.requires_grad and fast.applies("rotary", x):
-        return kernels.Rotate.apply(x, cos, sin)
     partner = x.roll(x.shape[-1] // 2, dims=-1)
-    if cos.dtype != x.dtype:
-        cos, sin = cos.to(x.dtype), sin.to(x.dtype)
-    return torch.addcmul(x * cos, partner, sin)
+    return torch.addcmul(x * cos.to(x.dtype), partner, sin.to(x.dtype))
 
 
 def distance_buckets(queries: Tensor, keys: Tensor, causal: bool) -> Tensor:
