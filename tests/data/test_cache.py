@@ -2,6 +2,7 @@
 
 import errno
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from helpers import sentences
@@ -10,6 +11,7 @@ from xfkit import InputError
 from xfkit.data import Tokenizer, load_corpus
 from xfkit.data.corpus import open_corpus
 from xfkit.data.files import Spool
+from xfkit.files import lock
 
 TEXT = "\n".join(sentences(120))
 DAMAGE = {
@@ -75,3 +77,16 @@ def test_a_full_disk_is_not_blamed_on_the_text(load, monkeypatch, private_cache,
     with pytest.raises(InputError, match=r"Cannot write to the cache.*No space"):
         load("a.txt", TEXT)
     assert not any(path.is_dir() for path in private_cache.iterdir())
+
+
+def test_each_size_of_vocabulary_has_its_own_tokens(load):
+    assert [load("a.txt", TEXT, vocab_size=size).vocab_size for size in (260, 270)] == [260, 270]
+
+
+def test_a_load_waits_for_whoever_is_tokenising(load):
+    with ThreadPoolExecutor(1) as other:
+        folder = load("a.txt", TEXT).folder
+        with lock(folder.with_suffix(".lock")):
+            waiting = other.submit(load, "a.txt", TEXT)
+            assert not wait([waiting], timeout=0.5).done
+        assert waiting.result().folder == folder

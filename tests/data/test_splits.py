@@ -111,3 +111,17 @@ def test_the_bundled_sets_lose_nothing():
         given = data.load_sentences(name)
         kept = data.Classification(given, BYTES, 8, 2).examples
         assert [*map(len, kept.values())] == [*map(len, given.values())]
+
+
+@pytest.mark.parametrize(
+    ("name", "released"), [("a.txt", "8e2010eda00c89a9d43b"), ("a.jsonl", "cb908062802f0aafc3f3")]
+)
+def test_a_run_of_the_first_version_keeps_its_split(load, unfinished_run, name, released):
+    lines = [f"Line {n} says that {n * n} is the square of it." for n in range(60)] * 2
+    text = "\n".join(lines if name == "a.txt" else map(json.dumps, lines))
+    tokenizer = data.Tokenizer.from_file(unfinished_run() / "tokenizer.json")
+    usual, asked, other = (
+        load(name, text, tokenizer=tokenizer, fingerprint=wanted).fingerprint
+        for wanted in (None, released, "of another text")
+    )
+    assert asked == released != usual == other

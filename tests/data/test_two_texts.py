@@ -122,3 +122,9 @@ def test_exact_match_is_that_of_greedy_decoding(steps):
 def test_bad_words_are_named(words, told):
     with pytest.raises(InputError, match=told):
         data.Pronunciation(words, 2)
+
+
+def test_a_words_loss_does_not_depend_on_its_batch():
+    task, model = data.Pronunciation(FEW, 4), xfkit.build(**SMALL)
+    alone = [task.loss(model, data.Pronunciation(FEW, 1).batch(0, step)) for step in range(1, 5)]
+    torch.testing.assert_close(task.loss(model, task.batch(0, 1)), torch.stack(alone).mean())

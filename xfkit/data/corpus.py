@@ -62,12 +62,14 @@ def load_corpus(
     vocab_size: int | None = None,
     field: str | None = None,
     encoding: str | None = None,
+    fingerprint: str | None = None,
 ) -> Corpus:
     """Load "prose", "code", or a file or folder. It is tokenised once, into the cache folder.
 
     "bundled:code" always means the bundled corpus, and "./code" your own.
     Without a `tokenizer`, your own text gets a new one of up to `vocab_size` tokens. `field` names
     the text in .jsonl and .csv files, and `encoding` is for files that are not Unicode.
+    `fingerprint` is a stored run's. If it is of this text as 0.1.0 split it, that split is kept.
     """
     bundled = _bundled_name(data)
     if vocab_size is not None and (tokenizer or bundled):
@@ -82,7 +84,12 @@ def load_corpus(
         with tempfile.TemporaryFile(dir=cache) as scratch:
             read_into(spool := Spool(scratch), Path(os.path.expanduser(data)), field, encoding)
             name = f"./{data}" if str(data) in CORPORA else str(data)  # a run records it
-            return _own(name, spool, tokenizer, VOCAB_SIZE if vocab_size is None else vocab_size)
+            size = VOCAB_SIZE if vocab_size is None else vocab_size
+            corpus = _own(name, spool, tokenizer, size, keep_repeats=False)
+            if fingerprint in (None, corpus.fingerprint):
+                return corpus
+            earlier = _own(name, spool, tokenizer, size, keep_repeats=True)
+            return earlier if earlier.fingerprint == fingerprint else corpus
 
 
 def open_corpus(folder: Path, name: str) -> Corpus:
@@ -141,14 +148,16 @@ def _bundled(name: str, tokenizer: Tokenizer) -> Corpus:
     return _cached(name, text + tokenizer.serialised.encode(), write)
 
 
-def _own(name: str, spool: Spool, tokenizer: Tokenizer | None, vocab_size: int) -> Corpus:
+def _own(
+    name: str, spool: Spool, tokenizer: Tokenizer | None, vocab_size: int, keep_repeats: bool
+) -> Corpus:
     def write(folder: Path) -> None:
-        parts = split_parts(spool)
+        parts = split_parts(spool, keep_repeats)
         chosen = tokenizer or Tokenizer.train(_sample(spool, parts), vocab_size)
         _write(folder, ((split, spool.read(start, end)) for split, start, end in parts), chosen)
 
     tokens = tokenizer.serialised if tokenizer else f"{vocab_size} new tokens"
-    return _cached(name, spool.digest() + tokens.encode(), write)
+    return _cached(name, spool.digest() + tokens.encode() + b"with repeats" * keep_repeats, write)
 
 
 def _cached(name: str, source: bytes, write: Callable[[Path], None]) -> Corpus:

@@ -18,15 +18,18 @@ Part = tuple[str, int, int]  # a split, and where its text starts and ends in th
 PART = np.dtype([("split", object), ("start", int), ("end", int)])  # there may be millions
 
 
-def split_parts(spool: Spool) -> Iterable[Part]:
+def split_parts(spool: Spool, keep_repeats: bool = False) -> Iterable[Part]:
     """Deal out whole documents or, if they are too few, cut each in three.
 
-    If that holds out mostly repeats, deal out lines and sentences instead.
+    If that holds out mostly repeats, deal out lines and sentences instead. With `keep_repeats`, as
+    in xfkit 0.1.0, equal texts are taken for different ones.
     """
-    documents = _dealt(spool, spool.spans())
+    documents = _dealt(spool, spool.spans(), keep_repeats)
     of_share = _sizes(documents) / (spool.size * np.array([*SHARES.values()]))
     balanced = of_share.min() >= 0.5 and of_share.max() <= 2
     parts = documents if balanced else np.fromiter(_within_documents(spool), PART)
+    if keep_repeats:
+        return parts
     fresh = np.fromiter(_without_repeats(spool, parts), PART)
     if all(_sizes(fresh) >= _sizes(parts) / 2):
         return fresh
@@ -58,16 +61,19 @@ def _passages(spool: Spool, start: int, end: int) -> Iterator[tuple[int, int, in
         start += cuts[-1]
 
 
-def _dealt(spool: Spool, spans: Iterable[tuple[int, int]]) -> np.ndarray:
+def _dealt(
+    spool: Spool, spans: Iterable[tuple[int, int]], keep_repeats: bool = False
+) -> np.ndarray:
     """Each text goes, with all its copies, to the split that is furthest behind its share."""
     parts = np.fromiter((("", *span) for span in spans), PART)
     keys = (hash(sum(key for _, _, key in _passages(spool, a, b))) for _, a, b in parts)
-    _, firsts, texts = np.unique(np.fromiter(keys, int), return_index=True, return_inverse=True)
+    hashes = np.arange(len(parts)) if keep_repeats else np.fromiter(keys, int)
+    _, firsts, texts = np.unique(hashes, return_index=True, return_inverse=True)
     weights = np.bincount(texts, parts["end"] - parts["start"])
     sizes, chosen = dict.fromkeys(SPLITS, 0), np.empty(len(firsts), object)
     for dealt, text in enumerate(np.argsort(firsts)):
         empty, total = [s for s in SPLITS if not sizes[s]], sum(sizes.values()) + weights[text]
-        choices = empty if len(empty) >= len(firsts) - dealt else SPLITS
+        choices = empty if len(empty) >= len(firsts) - dealt and not keep_repeats else SPLITS
         chosen[text] = max(choices, key=lambda split: SHARES[split] * total - sizes[split])
         sizes[chosen[text]] += weights[text]
     parts["split"] = chosen[texts]
