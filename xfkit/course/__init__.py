@@ -1,4 +1,8 @@
-"""For instructors: make the students' copies of labs, and grade what comes back. Needs nbgrader."""
+"""For instructors: make the students' copies of labs, and grade what comes back. Needs nbgrader.
+
+`grading` joins three folders: `intake` says whose a file is, `running` tests it, and `marks` keeps
+and reports the results.
+"""
 
 import importlib
 import importlib.util

@@ -44,9 +44,9 @@ class MarksFolder:
         ledger = self.ledger
         counted = {person: person.counted for person in people if person.counted}
         wanted = {person.key: file.number for person, file in counted.items()}
-        staying = (
-            set() if self.course.has_other_cells() else wanted.items() & ledger.entered.items()
-        )
+        staying = wanted.items() & ledger.entered.items()
+        if self.course.has_other_cells():
+            staying.clear()
         jobs = [
             (person, file, self._submission(file))
             for person, file in counted.items()
