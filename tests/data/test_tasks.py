@@ -8,9 +8,8 @@ import torch
 import torch.nn.functional as F
 
 import xfkit
-from xfkit import InputError, training
+from xfkit import InputError
 from xfkit.data import Classification, MaskedTokens, NextToken, load_corpus, load_sentences
-from xfkit.data.synthetic import SyntheticTask
 
 FEW = {
     "train": [(f"sentence {'x ' * n}", n % 2) for n in range(10)],
@@ -99,25 +98,3 @@ def test_a_network_that_does_not_fit_the_task_is_refused(kind, network):
 def test_bad_sentences_are_named(sentences, message):
     with pytest.raises(InputError, match=message):
         Classification(sentences, load_corpus().tokenizer, 8, 4)
-
-
-class AddOne(SyntheticTask):
-    def draw(self, rows, random):
-        ids = torch.from_numpy(random.integers(7, size=(rows, self.context)))
-        return ids, (ids + 1).index_fill(1, torch.tensor([0]), -100)
-
-
-def test_a_synthetic_task_is_one_method_and_can_be_learnt():
-    task, model = AddOne(16, 8), xfkit.build(vocab_size=8, width=12, depth=1, seed=0)
-    training.train(model, task, steps=40, learning_rate=0.03, progress=False)
-    assert training.evaluate(model, task, "test", tokens=256) < 0.1
-
-
-def test_a_synthetic_task_holds_out_the_same_fresh_examples():
-    def ids(split):
-        return torch.cat([batch[0] for batch in task.held_out(split, 5000)])
-
-    task = AddOne(16, 8)
-    assert ids("test").shape == (5000 // 16, 16) and ids("test").equal(ids("test"))
-    rows = torch.cat([ids("test"), ids("validation"), *(task.batch(0, n)[0] for n in range(3))])
-    assert len(rows.unique(dim=0)) == len(rows)

@@ -211,3 +211,13 @@ def test_a_run_that_was_begun_on_old_batches_ends_on_them(text, tmp_path):
     run(text, start=start, out=tmp_path / "run", time_limit=0)
     start.batches_seen = 3
     assert run(text, start=start, out=tmp_path / "run").val_loss == expected
+
+
+def test_the_command_that_began_a_format_1_run_still_ends_it(tmp_path, private_cache):
+    """Its tokenizer and its splits are not those that this text would be given today."""
+    out = shutil.copytree(Path(__file__).parents[1] / "stored/format-1-repeats", tmp_path / "run")
+    (text := tmp_path / "text.txt").write_bytes("\n".join(sentences(60) * 2).encode())
+    how = {"width": 6, "depth": 1, "precision": "float32", "out": out}
+    with pytest.raises(InputError, match="different run"):
+        run(text, "pre-ln", vocab_size=270, **how)
+    assert run(text, "pre-ln", **how).val_loss == pytest.approx(5.81227, abs=1e-4)

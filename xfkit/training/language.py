@@ -3,13 +3,16 @@
 import hashlib
 import math
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from xfkit.compute.memory import check_fits
-from xfkit.data.corpus import CORPORA, Corpus, load_corpus, open_corpus
+from xfkit.data.corpus import CORPORA, VOCAB_SIZE, Corpus, load_corpus, open_corpus
 from xfkit.data.tasks import TextTask, text_task
 from xfkit.data.tokenizer import Tokenizer
 from xfkit.defaults import DEFAULT_DATA, SCORED_TOKENS
@@ -144,9 +147,10 @@ def train_language_model(
 
     tokenizer = model.tokenizer if model else None
     if not isinstance(data, Corpus):
-        data = load_corpus(
-            data, tokenizer=tokenizer, vocab_size=vocab_size, field=field, encoding=encoding
-        )
+        load = partial(load_corpus, data, field=field, encoding=encoding)
+        data = load(tokenizer=tokenizer, vocab_size=vocab_size)
+        if out is not None:
+            data = _as_the_run_read_it(locate(out), data, load, vocab_size or VOCAB_SIZE)
     if tokenizer and tokenizer.serialised != data.tokenizer.serialised:
         raise InputError("This corpus has another tokenizer than the model. Pass its path instead.")
     plan: dict[str, Any] = {
@@ -237,6 +241,23 @@ def warn_of_memorising(epochs: float) -> None:
             f"This run passes over its text {epochs:,.0f} times, so the model may memorise it. "
             "Trust only the validation loss, and use more text or fewer steps."
         )
+
+
+def _as_the_run_read_it(
+    folder: Path, corpus: Corpus, load: Callable[..., Corpus], vocab_size: int
+) -> Corpus:
+    """A stored run keeps its tokens, though another version may learn others from the same text."""
+    if not all((folder / name).exists() for name in (checkpoint.RUN, checkpoint.TOKENIZER)):
+        return corpus
+    if (stored := read_run(folder)["plan"]["text"]) == corpus.fingerprint:
+        return corpus
+    tokenizer = Tokenizer.from_file(folder / checkpoint.TOKENIZER)
+    # The sizes may differ only if a short text ran out of pairs before either tokenizer was full.
+    sizes = tokenizer.vocab_size, corpus.vocab_size
+    if sizes[0] != sizes[1] and max(sizes) >= vocab_size:
+        return corpus
+    again = load(tokenizer=tokenizer, fingerprint=stored)
+    return again if again.fingerprint == stored else corpus
 
 
 def _continued(start: Folder | Network, architecture: str, settings: dict[str, Any]) -> Network:
