@@ -202,3 +202,9 @@ def test_a_row_of_zeros_gives_pattention_no_gradient(weighting, equation):
         return torch.autograd.grad(out.sum(), bias)
 
     close(gradient(x), gradient(x[x.any(dim=1)]), 1e-4)
+
+
+def test_pattentions_norm_does_not_overflow_in_float16():
+    x, keys, values = torch.full((1,), 3e4), torch.ones(N, 1), torch.ones(N, 1)  # a norm of 9e4
+    half = xfkit.pattention(x.half(), keys.half(), values.half())
+    close(half.float(), xfkit.pattention(x, keys, values), 1e-2)

@@ -45,6 +45,7 @@ def test_altup_wraps_torchs_layers_and_hands_them_its_arguments():
 def test_a_pattention_starts_as_large_as_asked_even_after_random_growth(how, expected):
     layer, x = xfkit.Pattention(40, 64, 100, **how), torch.randn(256, 40)
     assert layer(x).std().item() == pytest.approx(expected, rel=0.1)
+    assert layer.keys.std().item() == pytest.approx(40**-0.5, rel=0.05)
     grown, fresh = xfkit.grow(layer, 4, keys="random"), xfkit.Pattention(40, 64, 400, **how)
     assert grown.values[100:].std().item() == pytest.approx(fresh.values.std().item(), rel=0.05)
 
