@@ -229,7 +229,8 @@ def test_a_mistake_is_named_before_any_run(arm, options, told, store):
 
 def test_a_factory_that_cannot_travel_runs_here():
     def locked(lock, vocab_size):
-        return bigram(vocab_size, 4)
+        (model := bigram(vocab_size, 4)).lock = lock  # so it cannot be copied either
+        return model
 
     factory = functools.partial(locked, threading.Lock())
     with pytest.raises(InputError, match=r"locked cannot be sent.*workers=1"):

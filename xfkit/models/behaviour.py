@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from xfkit.models.copying import duplicate
 from xfkit.models.parts import seeded
 
 SUMS, COLUMNS = 16, 64  # the sums cover every position, and that many of its logits
@@ -14,16 +13,16 @@ TOLERANCE = 3e-4  # of the sums' length: rounding on another device is far less
 
 
 @torch.no_grad()
-def behaviour(model: nn.Module, *inputs: Tensor) -> list[float] | None:
-    """Weighted sums of the logits, or None if they do not repeat.
+def behaviour(spare: nn.Module, *inputs: Tensor) -> list[float] | None:
+    """Weighted sums of the logits, or None if they do not repeat. It spoils the `spare` model.
 
     Stored files hold them, so never change the formula.
     """
     with torch.device("cpu"), torch.autocast("cpu", enabled=False), seeded(0):
-        twin = duplicate(model).to("cpu", torch.float32).eval()
-        for x in twin.parameters():  # a gate at zero would hide all that is behind it
+        model = spare.to("cpu", torch.float32).eval()
+        for x in model.parameters():  # a gate at zero would hide all that is behind it
             x.add_(scatter(*x.shape).mul(0.1 ** max(1, x.ndim)).to(x.dtype))
-        logits = (twin(*inputs)[..., :COLUMNS].flatten().float() for _ in range(2))
+        logits = (model(*inputs)[..., :COLUMNS].flatten().float() for _ in range(2))
         first, second = ((scatter(SUMS, len(x)) @ x).tolist() for x in logits)
     return first if alike(first, second) else None
 

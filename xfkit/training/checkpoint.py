@@ -14,6 +14,7 @@ from xfkit.errors import InputError, warn
 from xfkit.files import Folder, locate, read_versioned, versioned, write_files
 from xfkit.models.behaviour import alike, behaviour, scatter, scattered_ids
 from xfkit.models.config import Config
+from xfkit.models.copying import duplicate
 from xfkit.models.digests import edited
 from xfkit.models.images import ImageClassifier
 from xfkit.models.networks import Network
@@ -147,7 +148,7 @@ def holds_model_files(folder: Path) -> bool:
 
 
 def _behaviour(model: Network) -> list[float] | None:
-    config = model.config
+    config, model = model.config, duplicate(model)
     if isinstance(model, ImageClassifier):
         return behaviour(
             model, scatter(1, model.channels, model.patch, model.patch * config.context)
