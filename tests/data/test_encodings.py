@@ -8,7 +8,7 @@ import chardet
 import pytest
 
 from xfkit import InputError
-from xfkit.data.encodings import open_text
+from xfkit.decoding import open_text
 
 ROMANIAN = "Astăzi învăţăm cum citeşte un model o frază, şi de ce greşeşte câteodată.\n"
 SAVED = [

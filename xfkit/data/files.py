@@ -10,8 +10,8 @@ from io import BufferedRandom
 from pathlib import Path
 from typing import TextIO
 
-from xfkit.data.encodings import CHUNK, open_text
 from xfkit.data.records import FORMATS, record_texts
+from xfkit.decoding import CHUNK, open_text
 from xfkit.errors import InputError, warn
 
 PLAIN = re.compile(

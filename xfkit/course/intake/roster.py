@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from xfkit.data.encodings import open_text
+from xfkit.decoding import open_text
 from xfkit.errors import InputError
 
 LARGEST = 10 * 2**20
