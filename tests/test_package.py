@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[1]
 # A part may import those on earlier rows, and not its neighbours on its own.
 ORDER = [
     ("errors", "version", "defaults"),
-    ("compute", "files"),
+    ("compute", "files", "decoding"),
     ("models", "data", "editions"),
     ("training",),
     ("evidence.measures",),
@@ -25,6 +25,7 @@ ORDER = [
     ("evidence",),  # the public face of those three
     ("figures", "labs"),
     ("comparing", "course"),
+    ("registering",),
     ("cli", "registering"),
     ("__main__",),
 ]

@@ -37,6 +37,18 @@ PASSES = [
     ("light", DESKTOP, {}),
     ("light", PHONE, {"rules": {"color-contrast": {"enabled": False}}}),
 ]
+# Half of a chapter's elements are coloured words of code. One of each colour, in each kind of box,
+# stands for the rest, which become plain text of the same width.
+ONE_OF_EACH = """article => {
+    const seen = new Set(), words = [...article.querySelectorAll(".highlight pre > span")];
+    for (const word of words.filter(word => word.textContent.trim())) {
+        const boxes = [word.closest(".highlight").parentElement, word.closest(".cell, details")];
+        const kind = [word, ...boxes].map(each => each?.className).join();
+        if (seen.has(kind)) word.replaceWith(word.textContent);
+        else if (word.textContent.length > 1) seen.add(kind);  // axe passes over a lone character
+    }
+    article.normalize();
+}"""
 PROSE = """article => {
     const copy = article.cloneNode(true);
     copy.querySelectorAll("pre, code, .math").forEach(part => part.remove());
@@ -93,6 +105,7 @@ def serious_faults(page, rules):
 
 def each_pass(page):
     """Shows the page in each scheme and width, and gives axe's serious findings there."""
+    page.locator("article").evaluate(ONE_OF_EACH)
     for scheme, screen, rules in PASSES:
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size(screen)
@@ -127,6 +140,12 @@ def test_axe_finds_a_planted_fault_in_each_pass(visit):
     )
     found = [{fault[0] for fault in faults} for faults in each_pass(page)]
     assert found == [{"color-contrast"}, {"color-contrast", "label"}, {"label"}]
+
+
+def test_axe_finds_a_faint_colour_of_code(visit):
+    page = visit("book/reference/models.html")
+    page.add_style_tag(content="article .highlight .s2 { color: #808080 !important }")
+    assert "color-contrast" in {fault[0] for fault in next(each_pass(page))}
 
 
 def test_every_link_within_the_site_leads_somewhere(site_folder):
