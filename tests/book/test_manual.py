@@ -9,7 +9,11 @@ from xfkit.figures import claims_table
 from xfkit.training.profiles import PROFILES, SCALES
 
 MANUAL = build_book.ROOT / "book" / "reference"
-WITH_EXAMPLES = ["models", "layers", "training", "comparing", "own-parts", "evidence", "grading"]
+WITH_EXAMPLES = [
+    path.stem
+    for path in sorted(MANUAL.glob("*.md"))
+    if b"```python" in path.read_bytes() and path.stem != "checkpoints"  # which needs Colab
+]
 
 
 def text(page):
