@@ -106,7 +106,6 @@ def serious_faults(page, rules):
 def each_pass(page):
     """Shows the page in each scheme and width, and gives axe's serious findings there."""
     page.locator("article").evaluate(ONE_OF_EACH)
-    page.add_style_tag(content="* { transition: none !important }")  # no colour is caught half way
     for scheme, screen, rules in PASSES:
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size(screen)
