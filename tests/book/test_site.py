@@ -155,13 +155,14 @@ def test_every_link_within_the_site_leads_somewhere(site_folder):
         )
         for name in PAGES
     }
+    ids = {path: {tag["id"] for tag in soup.find_all(id=True)} for path, soup in soups.items()}
     for path, soup in soups.items():
         for link in soup.select("a[href]"):
             address = urllib.parse.urlsplit(link["href"])
             if not address.scheme:
                 target = (path.parent / address.path).resolve() if address.path else path
                 assert target.is_file(), f"{path.name}: {link}"
-                assert not address.fragment or soups[target].find(id=address.fragment), link
+                assert not address.fragment or address.fragment in ids[target], link
 
 
 def test_search_finds_pattention(visit):
