@@ -42,16 +42,10 @@ class Run:
     model: Network = field(repr=False)
     task: TextTask = field(repr=False)
     history: History = field(repr=False)
-    recipe: Recipe
+    learning_rate: float
+    seed: int
     val_loss: float  # nats per token; NaN if the run diverged
-
-    @property
-    def learning_rate(self) -> float:
-        return self.recipe.learning_rate
-
-    @property
-    def seed(self) -> int:
-        return self.recipe.seed
+    planned_steps: int | None = None  # more than were taken, if it was cut short
 
     def summary(self) -> dict[str, Any]:
         """The run's figures, fit for JSON: a diverged run has None for its losses."""
@@ -68,7 +62,7 @@ class Run:
             "data": task.corpus.name,
             "parameters": count_parameters(self.model),
             "steps": history.steps,
-            "planned_steps": self.recipe.steps,
+            "planned_steps": self.planned_steps,
             "learning_rate": self.learning_rate,
             "seed": self.seed,
             "epochs": tokens / len(task.corpus.tokens["train"]),
@@ -232,7 +226,7 @@ def _carry_out(
     if not history.diverged:
         how: dict[str, Any] = {"precision": machine.precision, "threads": machine.threads}
         val_loss = evaluate(model, task, tokens=SCORED_TOKENS, **how)
-    return Run(model, task, history, recipe, val_loss)
+    return Run(model, task, history, recipe.learning_rate, recipe.seed, val_loss, recipe.steps)
 
 
 def warn_of_memorising(epochs: float) -> None:
