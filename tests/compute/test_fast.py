@@ -37,10 +37,6 @@ def heads():
 CASES = {
     "OneDNNLinear": lambda: (fast.linear, [torch.randn(3, 70, 90), *layer(120, 90)]),
     "OneDNNLinear/narrowing": lambda: (fast.linear, [torch.randn(3, 70, 120), *layer(90, 120)]),
-    "CrossEntropy": lambda: (
-        lambda x: fast.cross_entropy(x, torch.tensor([4, 0, 4, 6, 1])),
-        [3 * torch.randn(5, 7)],
-    ),
     "WeightNormInterface": lambda: (
         lambda *inputs: quick_pattention(*inputs, scale=2.5),
         [torch.randn(2, 5, 6), torch.randn(11, 6), torch.randn(11, 4)],
@@ -83,7 +79,7 @@ def test_whole_models_give_the_plain_gradients(name, dtype, tolerance):
     )
     F.cross_entropy(exact(ids).flatten(0, 1), ids.flatten().flip(0)).backward()
     with fast.fast_paths(), torch.autocast("cpu", enabled=dtype == torch.bfloat16):
-        loss = fast.cross_entropy(model(ids).flatten(0, 1), ids.flatten().flip(0))
+        loss = F.cross_entropy(model(ids).flatten(0, 1), ids.flatten().flip(0))
     loss.backward()
     ours, theirs = (torch.cat([p.grad.flatten() for p in m.parameters()]) for m in (model, exact))
     assert (ours - theirs).norm() / theirs.norm() < tolerance
@@ -126,12 +122,6 @@ def test_shaped_attentions_gains_are_not_rounded_under_mixed_precision(beta):
     with fast.fast_paths(), torch.autocast("cpu"):
         out = xfkit.shaped_attention(zeros, zeros, torch.ones(2, 1, 7, 4), one, beta * one, one)
     close(out, torch.full_like(out, beta), 1e-4)
-
-
-def test_a_hopeless_prediction_has_a_finite_loss():
-    logits = torch.tensor([[0.0, 500.0]], requires_grad=True)
-    with fast.fast_paths():
-        assert fast.cross_entropy(logits, torch.tensor([0])).item() == 500
 
 
 def test_outside_the_fast_paths_second_derivatives_work():

@@ -19,7 +19,7 @@ from torch import Tensor
 from xfkit.compute import kernels
 
 # One is worth having at about 5% of a step: scripts/benchmark_fast_paths.py measures each.
-PATHS = {"attention", "experts", "linear", "loss", "pattention"}
+PATHS = {"attention", "experts", "linear", "pattention"}
 SHORT_CONTEXT = 256  # up to here, a T x T matrix for each head is small enough to store
 LARGE_PRODUCT = 2**21  # multiplications; below this, oneDNN's set-up costs more than it saves
 
@@ -61,13 +61,6 @@ def changing_shapes(x: Tensor) -> contextlib.AbstractContextManager[object]:
     """For small products whose shapes seldom repeat: in bfloat16, each would be compiled anew."""
     unmixed = applies("experts", x)
     return torch.autocast("cpu", enabled=False) if unmixed else contextlib.nullcontext()
-
-
-def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-    """(M, vocab_size), (M,) -> the mean loss."""
-    if applies("loss", logits) and logits.requires_grad:
-        return kernels.CrossEntropy.apply(logits, targets)
-    return F.cross_entropy(logits, targets)
 
 
 @functools.cache

@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd import Function
 from torch.autograd.function import once_differentiable
@@ -35,28 +34,6 @@ class OneDNNLinear(Function):
             )
         grad_x = _onednn(grad_rows, weight.T).view(x.shape) if wants_x else None
         return grad_x, grad_weight, grad_rows.sum(dim=0) if wants_bias else None
-
-
-class CrossEntropy(Function):
-    """One softmax gives the loss and, less 1 at each target, the gradient."""
-
-    @staticmethod
-    def forward(ctx: Any, logits: Tensor, targets: Tensor) -> Tensor:
-        rows = torch.arange(len(targets))
-        chances = logits.softmax(dim=-1)
-        right = chances[rows, targets].float()
-        loss = -right.log().mean()
-        if not loss.isfinite():  # a chance under 1e-38 was rounded to zero
-            loss = F.cross_entropy(logits.float(), targets)
-        chances[rows, targets] = (right - 1).to(chances.dtype)
-        ctx.save_for_backward(chances)
-        return loss
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        (chances,) = ctx.saved_tensors
-        return chances.mul_(grad.item() / len(chances)), None
 
 
 class Attention(Function):

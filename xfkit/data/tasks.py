@@ -11,7 +11,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from xfkit.compute.fast import cross_entropy
 from xfkit.data.corpus import Corpus
 from xfkit.data.splits import SPLITS
 from xfkit.errors import InputError, check_choice, check_count
@@ -100,7 +99,7 @@ class NextToken(TextTask):
             raise InputError("An encoder can see the next token. Train it on MaskedTokens.")
         check_encoder_decoder(model, wanted=False)
         inputs, targets = batch  # (B, T) each
-        return cross_entropy(model(inputs).flatten(0, 1), targets.flatten())
+        return F.cross_entropy(model(inputs).flatten(0, 1), targets.flatten())
 
     def _examples(self, windows: Tensor, random: np.random.Generator) -> Batch:
         return windows[:, :-1], windows[:, 1:]
@@ -119,7 +118,7 @@ class MaskedTokens(TextTask):
             raise InputError("A decoder sees only one side of a gap. Use network='encoder'.")
         inputs, chosen, targets = batch  # (B, T), then (B, M) positions and their true tokens
         rows = torch.arange(len(inputs), device=inputs.device)[:, None]
-        return cross_entropy(model(inputs)[rows, chosen].flatten(0, 1), targets.flatten())
+        return F.cross_entropy(model(inputs)[rows, chosen].flatten(0, 1), targets.flatten())
 
     def _examples(self, windows: Tensor, random: np.random.Generator) -> Batch:
         text = windows[:, :-1]
@@ -148,7 +147,7 @@ class SpanCorruption(TextTask):
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         check_encoder_decoder(model, wanted=True)
         source, targets = batch
-        return cross_entropy(model(source, shifted(targets)).flatten(0, 1), targets.flatten())
+        return F.cross_entropy(model(source, shifted(targets)).flatten(0, 1), targets.flatten())
 
     def _examples(self, windows: Tensor, random: np.random.Generator) -> Batch:
         tokenizer = self.corpus.tokenizer

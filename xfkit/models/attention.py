@@ -26,6 +26,7 @@ def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     """Turn channel i with channel i + E / 2 by the angle of the token's position."""
     if (size := cos.shape[-1]) < x.shape[-1]:  # only the first channels turn
         return torch.cat([rotate(x[..., :size], cos, sin), x[..., size:]], dim=-1)
+    x = x.contiguous()  # heads arrive transposed, and each operation below would stride over them
     partner = x.roll(x.shape[-1] // 2, dims=-1)
     return torch.addcmul(x * cos.to(x.dtype), partner, sin.to(x.dtype))
 
