@@ -1,7 +1,7 @@
 # make book [PROFILE=smoke]   execute the notebooks and build the site in _build/html
 # make pdf                    the same, and then print it as _build/book.pdf
 # make test                   the package, every notebook, and the site in a browser
-# make check                  lint, and the tests that need no notebook, browser or download
+# make check                  lint, and the quick tests: no notebook, browser, download or sweep
 # make lint                   ruff and mypy
 PYTHON ?= python3
 PROFILE ?= laptop
@@ -21,7 +21,7 @@ test: $(READY) browser
 	$(PYTEST)
 
 check: lint
-	$(PYTEST) -m "not (notebook or browser or download)"
+	$(PYTEST) -m "not (notebook or browser or download or slow)"
 
 lint: $(READY)
 	$(BIN)/ruff check .

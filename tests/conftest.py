@@ -13,6 +13,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 MARKED_BY_FIXTURE = {"executed": "notebook", "site_folder": "notebook", "browser": "browser"}
+MARKED_BY_FIXTURE |= dict.fromkeys(("sweep", "torchrun", "record"), "slow")
 
 
 @pytest.fixture(autouse=True)

@@ -162,6 +162,6 @@ def test_ctrl_c_while_torch_is_loading_is_quiet(tmp_path):
     code = "import signal\ntry: signal.raise_signal(signal.SIGINT)\nexcept BaseException: pass"
     (tmp_path / "torch.py").write_text(code, encoding="utf-8")
     done = subprocess.run(
-        [sys.executable, "-m", "xfkit", "claims"], cwd=tmp_path, capture_output=True
+        [sys.executable, "-m", "xfkit", "bench"], cwd=tmp_path, capture_output=True
     )
     assert (done.returncode, done.stderr) == (130, b"")

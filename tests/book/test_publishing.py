@@ -161,6 +161,7 @@ def test_it_installs_and_runs_outside_the_checkout(way, repository, tmp_path):
     assert [c["verdict"] for c in claims] == [c["verdict"] for c in xfkit.evidence.claims()]
 
 
+@pytest.mark.slow
 def test_the_gpu_check_fails_without_cuda():
     command = [sys.executable, check_notebooks.__file__, "--gpu"]
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": "-1"}

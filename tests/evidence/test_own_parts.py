@@ -169,6 +169,7 @@ def test_stored_runs_outlive_a_comment_but_not_an_edit(run_cell, store):
     assert stored("no_decay = ()", "no_decay = ('absent',)") == 8
 
 
+@pytest.mark.slow
 def test_workers_are_sent_the_parts(run_cell, all_three, tmp_path):
     run_cell()
 
@@ -190,6 +191,7 @@ def test_a_run_is_not_resumed_with_edited_code(run_cell, tmp_path):
         training.train_language_model("mine", **how)
 
 
+@pytest.mark.slow
 def test_the_digest_is_the_same_in_another_python(run_cell):
     run_cell("SHARE * x", "x if 'a' in {'b', 'c', 'd'} else -x")
     code = CELL.replace("SHARE * x", "x if 'a' in {'b', 'c', 'd'} else -x")

@@ -44,6 +44,7 @@ def replays(run, **changes):
 
 
 @pytest.mark.parametrize("name", DISTINCT)
+@pytest.mark.slow
 def test_the_code_still_makes_the_recorded_runs(name):
     assert replays(DISTINCT[name]), "The numerics have changed: run scripts/record_runs.py."
 

@@ -115,6 +115,7 @@ def test_stopped_it_keeps_finished_runs_and_leaves_no_process(sweep, tmp_path, s
     assert len(kept) >= 2 and kept == {path: path.stat().st_mtime_ns for path in kept}
 
 
+@pytest.mark.slow
 def test_a_factory_runs_as_it_was_imported_not_as_its_file_is_now(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     source = "import xfkit\ndef same(**sizes):\n    return xfkit.build(**sizes)"
@@ -125,6 +126,7 @@ def test_a_factory_runs_as_it_was_imported_not_as_its_file_is_now(tmp_path, monk
     assert report.verdict().differences == (0, 0, 0)
 
 
+@pytest.mark.slow
 def test_a_worker_with_other_code_stores_nothing(monkeypatch, store):
     monkeypatch.setattr(Recipe, "rate", lambda self, step: self.learning_rate)
     with pytest.raises(xfkit.InputError, match="another model in a worker process"):

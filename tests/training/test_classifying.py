@@ -62,7 +62,8 @@ def test_the_result_counts_the_sentences_that_were_cut_short(pretrained):
 
 def test_an_encoders_run_resumes_as_an_encoder(tmp_path):
     whole = training.train_language_model(**SIZES)
-    training.train_language_model(out=tmp_path, time_limit=0, **SIZES)
+    with pytest.warns(xfkit.TrainingWarning, match="time limit"):
+        training.train_language_model(out=tmp_path, time_limit=0, **SIZES)
     resumed = training.resume(tmp_path, device="cpu", precision="float32", progress=False)
     close(resumed.model.state_dict(), whole.model.state_dict(), 0)
     assert not xfkit.load(tmp_path).causal

@@ -21,14 +21,13 @@ SIZES = {"width": 16, "depth": 2, "heads": 2, "context": 16}
 
 
 @pytest.fixture
-def task(monkeypatch):
-    monkeypatch.setattr(loop, "CURVE_TOKENS", 512)
+def task():
     return NextToken(load_corpus(), context=16, batch_size=8)
 
 
 def trained(task, name="sas-p+altup", **options):
     model = xfkit.build(name, seed=0, **SIZES)
-    options = {"steps": 12, "learning_rate": 0.01, "progress": False} | options
+    options = {"steps": 12, "learning_rate": 0.01, "curve_tokens": 512, "progress": False} | options
     return model, train(model, task, **options)
 
 

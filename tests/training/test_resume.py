@@ -65,6 +65,7 @@ def test_death_at_any_write_changes_nothing(tmp_path, monkeypatch, precision, pr
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
+@pytest.mark.slow
 def test_a_real_process_survives_ctrl_c_and_kill(text, tmp_path):
     out = tmp_path / "run"
     command = [sys.executable, "-m", "xfkit", "train", NAME, "--data", text, "--out", out]
