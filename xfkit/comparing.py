@@ -83,12 +83,11 @@ def compare(
         corpus = load_corpus(corpus, vocab_size=vocab_size, field=field, encoding=encoding)
     elif vocab_size not in (None, corpus.vocab_size):
         raise InputError("vocab_size is fixed by this data's tokenizer. Leave it out.")
+    # Bundled text goes by its name, so that a recorded run is found without tokenising it.
+    bundled = isinstance(data, str) and corpus.name in CORPORA
     experiment = Experiment(
         arms=entrants,
-        # Bundled text goes by its name, so that a recorded run is found without tokenising it.
-        data=corpus.name
-        if isinstance(data, str) and corpus.name in CORPORA
-        else corpus.fingerprint,
+        data=corpus.name if bundled else corpus.fingerprint,
         corpus=corpus,
         vocab_size=corpus.vocab_size,
         sizes=sizes.sizes,

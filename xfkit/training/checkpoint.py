@@ -17,7 +17,7 @@ from xfkit.models.config import Config
 from xfkit.models.copying import duplicate
 from xfkit.models.digests import edited
 from xfkit.models.images import ImageClassifier
-from xfkit.models.networks import Network
+from xfkit.models.networks import Network, texts_read
 from xfkit.models.parts import PARTS, build
 from xfkit.training.tensor_files import Notes, read_tensors, tensor_file
 
@@ -111,9 +111,9 @@ def rebuild(description: dict[str, Any], seed: int | None = None) -> Network:
     return build(description["architecture"], seed=seed, **settings)
 
 
-def model_files(model: Network) -> dict[str, bytes]:
+def model_files(model: Network, notes: Notes | None = None) -> dict[str, bytes]:
     """The manifest is last: a folder is no checkpoint until the rest is in place."""
-    files = {WEIGHTS: tensor_file(model.state_dict(), notes_on(model))}
+    files = {WEIGHTS: tensor_file(model.state_dict(), notes or notes_on(model))}
     if model.tokenizer is not None:
         files[TOKENIZER] = model.tokenizer.serialised.encode()
     manifest = describe(model) | {"has_tokenizer": model.tokenizer is not None}
@@ -154,7 +154,7 @@ def _behaviour(model: Network) -> list[float] | None:
             model, scatter(1, model.channels, model.patch, model.patch * config.context)
         )
     ids = scattered_ids(config.vocab_size, config.context)
-    return behaviour(model, *[ids] * (2 if model.recipe.network == "encoder-decoder" else 1))
+    return behaviour(model, *[ids] * texts_read(model.settings))
 
 
 def _empty_model(manifest: dict[str, Any]) -> Network:

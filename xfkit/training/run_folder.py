@@ -105,9 +105,9 @@ class RunFolder:
         if self.writes:
             tensors, scaler = stepper.state()
             parts = {"plan": self.plan, "history": _plain(history), "scaler": scaler}
-            notes = {name: json.dumps(part) for name, part in parts.items()}
-            state = tensor_file(tensors, notes | checkpoint.notes_on(self.model))
-            write_files(self.path, checkpoint.model_files(self.model) | {STATE: state})
+            notes = checkpoint.notes_on(self.model)  # once, since it may run the model
+            state = tensor_file(tensors, notes | {k: json.dumps(v) for k, v in parts.items()})
+            write_files(self.path, checkpoint.model_files(self.model, notes) | {STATE: state})
         self.saved_at = time.monotonic()
 
     def _record(self, history: History | None) -> bytes:
