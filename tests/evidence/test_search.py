@@ -79,8 +79,29 @@ def test_a_given_factor_is_not_searched():
     assert {run.embedding_factor for run in done.search + done.runs} == {3}
 
 
-@pytest.mark.parametrize(("steps", "searched"), [(1000, 1000), (3000, 1500)])
-def test_a_long_run_is_tuned_at_half_its_length_and_only_seeds_branch(steps, searched):
+@pytest.mark.parametrize(("steps", "searched"), [(1000, 1000), (3000, 1200)])
+def test_a_long_run_is_tuned_at_part_of_its_length_and_only_seeds_branch(steps, searched):
     done = finish(lambda learning_rate, **_: learning_rate, "tuned", steps)
     assert {(run.steps, *run.short_steps) for run in done.search} == {(searched,)}
     assert {(run.steps, *run.short_steps) for run in done.runs} == {(steps, 0.5)}
+
+
+@pytest.mark.parametrize(("handicap", "tries", "winner"), [(0.5, 2, "scaled"), (-0.02, 6, "gpt2")])
+def test_a_long_search_follows_up_only_a_start_that_is_close(handicap, tries, winner):
+    def loss(init, learning_rate, embedding_factor):
+        off = math.log2(learning_rate / 0.004) ** 2
+        off += math.log(embedding_factor / (4 if init == "scaled" else 1), 4) ** 2
+        return 3 + 0.05 * off + handicap * (init == "gpt2")
+
+    done = finish(loss, "tuned", 3000)
+    assert sum(run.init == "gpt2" for run in done.search) == tries
+    assert (done.runs[0].init, done.runs[0].learning_rate) == (winner, 0.004)
+
+
+@pytest.mark.parametrize(("gain", "highest"), [(0.002, 0.008), (0.05, 0.064)])
+def test_a_long_search_takes_a_slight_gain_and_follows_a_clear_one(gain, highest):
+    def loss(learning_rate, **_):
+        return 3 - gain * math.log2(learning_rate)
+
+    done = finish(loss, "tuned", 3000, init="scaled")
+    assert max(run.learning_rate for run in done.search) == done.runs[0].learning_rate == highest

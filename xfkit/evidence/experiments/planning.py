@@ -15,7 +15,7 @@ from xfkit.evidence.experiments.guards import (
     refuse_leaks,
     warn_if_seed_is_ignored,
 )
-from xfkit.evidence.experiments.search import FIRST_RUNGS, THREE_RUNGS, Plan
+from xfkit.evidence.experiments.search import FIRST_RUNGS, HURRIED_RUNGS, THREE_RUNGS, Plan
 from xfkit.evidence.experiments.trials import Factory, Trial, takes
 from xfkit.evidence.measures.costs import cost, training_flops_of
 from xfkit.models.digests import digest
@@ -29,7 +29,7 @@ EQUAL = ("steps", "parameters", "flops", "time")
 SIZES = ("width", "depth", "heads", "context")
 SHARED = (*SIZES, "network")  # the network sets the task, so every arm must have the same
 MOST_SEEDS = 1000
-LONG_SEARCH = 1000  # steps: past this, the search runs for half of them
+LONG_SEARCH, SEARCH_SHARE = 1000, 0.4  # past these steps, the search runs for that share of them
 MOST_TIES = 32  # widths in a row that change nothing, before we give up on the width
 Pace = Callable[[Sequence[Trial]], Sequence[float]]  # seconds for a step of each
 
@@ -118,9 +118,11 @@ class Experiment:
         if "network" in settings:  # an arm's own preset may have brought one
             settings["network"] = shared.get("network", "decoder")
         init = settings.pop("init", None)
+        hurried = self.steps > LONG_SEARCH and self.recipe == "tuned"
+        rungs = HURRIED_RUNGS if hurried else FIRST_RUNGS
         starts: dict[str | None, tuple[int, ...]] = {None: THREE_RUNGS}
         if init or arm.factory is None or takes(arm.factory, "init", by_name=True):
-            starts = {s: FIRST_RUNGS.get(s, THREE_RUNGS) for s in ([init] if init else FIRST_RUNGS)}
+            starts = {s: rungs.get(s, THREE_RUNGS) for s in ([init] if init else rungs)}
         rate = self.learning_rate if arm.learning_rate is None else arm.learning_rate
         if rate is not None and arm.factory and not init:
             starts = {None: ()}  # untuned, a factory starts in its own usual way
@@ -158,7 +160,7 @@ class Experiment:
             name=arm.name,
             trial=trial if rate is None else trial.with_recipe(learning_rate=float(rate)),
             embedding_factors=factors,
-            search_share=0.5 if self.steps > LONG_SEARCH and trial.by_name else 1,
+            search_share=SEARCH_SHARE if hurried else 1,
             starts=starts if rate is None else {},
             seeds=tuple(range(1, self.seeds + 1)),
             parameters=parameters,

@@ -13,6 +13,9 @@ from xfkit.evidence.experiments.trials import SEARCH_SEED, Record, Trial
 # GPT-2's small weights can stall at all three usual rates.
 THREE_RUNGS = (-1, 0, 1)
 FIRST_RUNGS = {"scaled": THREE_RUNGS, "gpt2": (-2, *THREE_RUNGS)}
+# A long search is hurried. It follows up no start that is far behind, and no gain that is slight.
+HURRIED_RUNGS = FIRST_RUNGS | {"gpt2": (-1, 1)}
+FAR_BEHIND, SLIGHT = 0.1, 0.01  # nats, and nats for each rung
 MOST_RUNGS, MOST_EMBEDDING_RUNGS = 4, 3
 Find = Callable[[Trial], Record | None]
 
@@ -52,9 +55,13 @@ class Plan:
         return replace(self.at(candidate), lengths=()).with_recipe(seed=SEARCH_SEED, steps=steps)
 
     @property
+    def hurried(self) -> bool:
+        return self.search_share < 1
+
+    @property
     def usual_search(self) -> int:
         """How many runs the search takes if it is extended once, and then refined."""
-        later = 4 if self.embedding_factors else 2
+        later = 1 + 2 * bool(self.embedding_factors) + (not self.hurried)
         return sum(map(len, self.starts.values())) + later if self.starts else 0
 
 
@@ -103,20 +110,31 @@ def _rank(run: Record) -> tuple[float, float, str, float]:
     return score, run.learning_rate, run.init or "", run.embedding_factor
 
 
-def _best(candidates: Iterable[Candidate], tried: dict[Candidate, Record]) -> Candidate:
-    return min(candidates, key=lambda candidate: _rank(tried[candidate]))
+def _best(
+    candidates: Iterable[Candidate], tried: dict[Candidate, Record], toll: float = 0
+) -> Candidate:
+    """Each pays the `toll` for every rung that it lies from the centre."""
+
+    def rank(candidate: Candidate) -> tuple[object, ...]:
+        score, *ties = _rank(tried[candidate])
+        return score + toll * (abs(candidate.rung) + abs(candidate.embedding_rung)), *ties
+
+    return min(candidates, key=rank)
 
 
 def _wanted(plan: Plan, tried: dict[Candidate, Record]) -> list[Candidate]:
     """The first rungs; then each start's best needs a neighbour on each side; then the best of all
-    needs them for the embedding's rate too; last, one half rung.
+    needs them for the embedding's rate too; last, unless it is hurried, one half rung.
     """
     if not tried:
         return [Candidate(init, rung) for init, rungs in plan.starts.items() for rung in rungs]
     if any(candidate.rung % 1 for candidate in tried):
         return []
-    leaders = [_best((c for c in tried if c.init == init), tried) for init in plan.starts]
+    toll = SLIGHT * plan.hurried
+    leaders = [_best((c for c in tried if c.init == init), tried, toll) for init in plan.starts]
     best = _best(leaders, tried)
+    if plan.hurried:
+        leaders = [c for c in leaders if _rank(tried[c])[0] <= _rank(tried[best])[0] + FAR_BEHIND]
     other_rates = [candidate for leader in leaders for candidate in _beside(leader)]
     rungs = (best.embedding_rung - 1, best.embedding_rung + 1) if plan.embedding_factors else ()
     other_factors = [
@@ -125,6 +143,8 @@ def _wanted(plan: Plan, tried: dict[Candidate, Record]) -> list[Candidate]:
     for neighbours in (other_rates, other_factors):
         if untried := [candidate for candidate in neighbours if candidate not in tried]:
             return untried
+    if plan.hurried:
+        return []
     return [best._replace(rung=(best.rung + _best(_beside(best), tried).rung) / 2)]
 
 
