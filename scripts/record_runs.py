@@ -1,23 +1,28 @@
 """Record the runs behind every claim, into xfkit/evidence/catalogue/recorded/.
 
     python scripts/record_runs.py [CLAIM...] [--dry-run] [--workers N]
+    python scripts/record_runs.py --agenda [QUESTION...]
     python scripts/record_runs.py --index
 
 It makes only the runs that are missing, or whose code has changed, so it resumes. A measurement is
 made if it is missing, or if its claim is named: keep the machine idle for those. When it has been
 through every claim, it deletes the runs that none of them uses. Last, it writes the index that
-`xfkit claims` reads; with --index it does only that.
+`xfkit claims` reads; with --index it does only that. With --agenda it works on the questions that
+have no verdict yet.
 """
 
 import argparse
 import dataclasses
 import functools
 import shutil
+from collections.abc import Sequence
 
-from xfkit.evidence.catalogue import index, papers
+from xfkit.evidence.catalogue import agenda, index, papers
+from xfkit.evidence.catalogue.enquiry import Unrecorded
 from xfkit.evidence.catalogue.kinds import Control, Derived, Measured, Trained
 from xfkit.evidence.catalogue.measurements import latencies
-from xfkit.evidence.catalogue.records import RECORDED, Unrecorded, claim_plans, groundwork
+from xfkit.evidence.catalogue.records import RECORDED, claim_plans, groundwork
+from xfkit.evidence.experiments.search import advance
 from xfkit.evidence.experiments.store import LOCKS, Store
 from xfkit.evidence.experiments.sweeps import Sweep
 from xfkit.training.device import choose_device
@@ -80,14 +85,18 @@ def train(claims: list[Trained], store: Store, workers: int | None, dry_run: boo
         record(scale)
 
 
-def check(controls: list[Control], store: Store, workers: int | None, dry_run: bool) -> None:
-    """In rounds, since what a control tries next can depend on how the last runs came out."""
+def check(
+    questions: Sequence[Control | agenda.Question], store: Store, workers: int | None, dry_run: bool
+) -> None:
+    """In rounds, since what is tried next can depend on how the last runs came out."""
+    sweep, added = Sweep(store, choose_device("cpu"), workers), set()
     while True:
-        sweep = Sweep(store, choose_device("cpu"), workers)
-        sweep.add([plan for control in controls for plan in control.plans(RECORDED.find)])
+        wanted = {(p.trial.key, p.seeds): p for q in questions for p in q.plans(RECORDED.find)}
+        sweep.add([plan for key, plan in wanted.items() if key not in added])
+        added |= set(wanted)
         if not sweep.estimate()["runs"]:
             return
-        print(f"controls: {sweep.statement()}", flush=True)
+        print(f"The next round: {sweep.statement()}", flush=True)
         if dry_run:
             return
         sweep.run(progress=True)
@@ -101,12 +110,18 @@ def main() -> None:
     parser.add_argument("--dry-run", action="store_true", help="say the cost, as far as it can")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--index", action="store_true", help="after an edit that needs no run")
+    parser.add_argument("--agenda", action="store_true", help="those that have no verdict yet")
     arguments = parser.parse_args()
     if arguments.index:
         return index.write_index()
-    if unknown := set(arguments.claims) - set(known):
+    questions, store = {each.id: each for each in agenda.EVERYTHING}, Store(RECORDED.folder)
+    if unknown := set(arguments.claims) - set(questions if arguments.agenda else known):
         parser.error(f"unknown claim {min(unknown)}")
-    claims, store = [known[name] for name in arguments.claims or known], Store(RECORDED.folder)
+    if arguments.agenda:
+        chosen = [questions[name] for name in arguments.claims or questions]
+        check(chosen, store, arguments.workers, arguments.dry_run)
+        return index.write_index()
+    claims = [known[name] for name in arguments.claims or known]
     for claim in claims:
         if isinstance(claim, Measured) and claim.work != "count":
             measure(claim, store, bool(arguments.claims), arguments.dry_run)
@@ -120,7 +135,10 @@ def main() -> None:
         if claim.timed and not arguments.dry_run:
             time_arms(claim, store, bool(arguments.claims))
     if not (arguments.claims or arguments.dry_run):
-        for path in set(store.folder.glob("*.json")) - store.used:
+        awaited = Store(store.folder)
+        for plan in (plan for each in questions.values() for plan in each.plans(awaited.find)):
+            advance(plan, awaited.find)
+        for path in set(store.folder.glob("*.json")) - store.used - awaited.used:
             path.unlink()
         shutil.rmtree(store.folder / LOCKS, ignore_errors=True)
     if not arguments.dry_run:

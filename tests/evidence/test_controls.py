@@ -25,7 +25,7 @@ RUNGS = [*controls.RUNGS, "112x4"]
 
 
 def test_the_default_is_where_the_recorded_tuning_ended():
-    *_, last = steps = list(tuning.walk(records.RECORDED.find))
+    *_, last = steps = list(tuning.baseline_walk(records.RECORDED.find))
     assert len(steps) == len(tuning.CHOICES) and all(run for _, run in last.tried.values())
     found = setups.plan_of("", last.setup, setups.flops_of(tuning.FIRST_GUESS))
     assert found.trial == setups.plan_of("", setups.baseline_setup("48x4")).trial

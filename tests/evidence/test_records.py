@@ -7,7 +7,7 @@ from stored_trials import trial_of
 
 from xfkit import InputError
 from xfkit.evidence import claims, judge, recorded_runs, search_runs, tuned
-from xfkit.evidence.catalogue import index, scoreboard
+from xfkit.evidence.catalogue import agenda, index, scoreboard
 from xfkit.evidence.catalogue.kinds import Control, Measured, Trained
 from xfkit.evidence.catalogue.measurements import Workload
 from xfkit.evidence.catalogue.papers import CLAIMS
@@ -19,7 +19,7 @@ from xfkit.evidence.catalogue.records import (
     recorded_measurement,
 )
 from xfkit.evidence.catalogue.series import StagedArm
-from xfkit.evidence.experiments.search import best_of
+from xfkit.evidence.experiments.search import advance, best_of
 from xfkit.evidence.experiments.signatures import agree, fingerprint
 from xfkit.evidence.experiments.verdicts import overfitted
 from xfkit.training.profiles import SCALES
@@ -116,6 +116,8 @@ def test_the_index_is_fresh_and_every_recorded_run_is_behind_a_claim(monkeypatch
     for claim in (claim for claim in CLAIMS if isinstance(claim, Control) and claim.pending):
         with pytest.raises(Unrecorded):  # or it is pending no longer
             control_runs(claim)
+    for plan in (plan for each in agenda.EVERYTHING for plan in each.plans(RECORDED.find)):
+        advance(plan, RECORDED.find)
     assert RECORDED.used == set(FILES)
 
 

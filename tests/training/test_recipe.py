@@ -152,3 +152,37 @@ def test_a_bad_choice_is_named(choice, told):
         train_language_model(**SMOKE | choice)
     with pytest.raises(InputError, match=told):
         xfkit.compare("pre-ln", xfkit.Arm("pre-ln", **choice), **SMOKE)
+
+
+@pytest.mark.parametrize("optimiser", ["adamw", "muon"])
+def test_an_own_factor_scales_the_step_of_those_tensors_alone(optimiser):
+    def moved(**own):
+        model = xfkit.build("tokenformer+altup", **SIZES)
+        before = {name: p.detach().clone() for name, p in model.named_parameters()}
+        how = {"optimiser": optimiser, "weight_decay": 0, "gain_factor": 3, "own_factors": own}
+        fit(model, TASK, Recipe(steps=1, learning_rate=0.1, **how), QUIET)
+        return {name: (p - before[name]).norm().item() for name, p in model.named_parameters()}
+
+    usual, changed = moved(), moved(keys=0.5, predict=0.1)
+    for name, size in usual.items():
+        factor = 0.5 if name.endswith("keys") else 0.1 if "predict" in name else 1
+        assert size > 0 and changed[name] == pytest.approx(factor * size, rel=1e-3), name
+
+
+def test_own_factors_of_one_name_the_same_run_and_a_wrong_one_is_refused():
+    plain = {"steps": 1, "learning_rate": 0.1}
+    assert Recipe(**plain, own_factors={"keys": 1}).description == Recipe(**plain).description
+    for own, told in (({"keys": 2}, "keys"), ({"key": 0}, "own_factors"), ("key", "like")):
+        with pytest.raises(InputError, match=told):
+            train(xfkit.build("pre-ln", **SIZES), TASK, **plain, own_factors=own, progress=False)
+
+
+@pytest.mark.parametrize(
+    ("raise_tau", "expected"), [(False, [3] * 7), (True, [3, 3.75, 4.5, 5.25, 6, 6, 6])]
+)
+def test_tau_rises_through_the_warm_up_to_that_of_the_grown_layer(raise_tau, expected):
+    model, seen = xfkit.grow(xfkit.build("tokenformer", **SIZES), 4), []
+    layer = model.stream.blocks[0].attention.query  # 9 tokens, and now 36
+    recipe = Recipe(steps=6, learning_rate=0.01, warm_up=4 / 6, raise_tau=raise_tau)
+    fit(model, TASK, recipe, QUIET, watch=lambda _: seen.append(layer.scale))
+    assert seen == pytest.approx(expected)

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from xfkit.errors import InputError, check_choice, check_count, check_number
+from xfkit.errors import InputError, check_choice, check_count, check_number, check_switch
 from xfkit.models.config import Config
 from xfkit.models.tensors import check_width, precise
 
@@ -122,6 +122,10 @@ class Pattention(nn.Module):
         new_values = (torch.randn(count, values.shape[1]) * self.value_std).to(values)
         self._hold(torch.cat([keys, new_keys]), torch.cat([values, new_values]), freeze * len(keys))
 
+    def raise_scale(self, share: float) -> None:
+        """Move tau this share of the way to a new layer's. Left low, it starves new tokens."""
+        self.scale += share * (usual_scale(self.tokens, self.weighting) - self.scale)
+
     def _hold(self, keys: Tensor, values: Tensor, frozen: int) -> None:
         """Frozen rows get tensors of their own: weight decay moves even a row with no gradient."""
         self.keys, self.values = (nn.Parameter(x[frozen:].clone()) for x in (keys, values))
@@ -152,14 +156,16 @@ class TokenProjection:
         weighting: str = "gelu-l2",
         frozen_tokens: int = 0,
         frozen_mlp_tokens: int = 0,
+        fan_in: bool = False,
     ) -> None:
+        check_switch("fan_in", fan_in)
         # A token costs 2D parameters: 4 x 0.75D + 3D tokens are the standard block's 12 D^2.
         self.tokens = math.ceil(0.75 * config.width) if tokens is None else tokens
         _check_tokens("tokens", self.tokens, frozen_tokens)
         usual = round(config.mlp_ratio * self.tokens)
         self.mlp_tokens = usual if mlp_tokens is None else mlp_tokens
         _check_tokens("mlp_tokens", self.mlp_tokens, frozen_mlp_tokens)
-        self.config, self.weighting = config, weighting
+        self.config, self.weighting, self.fan_in = config, weighting, fan_in
         self.frozen_tokens, self.frozen_mlp_tokens = frozen_tokens, frozen_mlp_tokens
 
     def map(self, in_width: int, out_width: int, gain: float = 1) -> nn.Module:
@@ -174,12 +180,15 @@ class TokenProjection:
     ) -> Pattention:
         config = self.config
         official = 2 / (config.depth * math.sqrt(config.width))  # which allows for the depth itself
+        key_std, value_std = config.weight_std, official if config.init == "gpt2" else None
+        if self.fan_in:  # the start of the authors' TPU code
+            key_std, value_std = in_width**-0.5, tokens**-0.5
         layer = Pattention(
             in_width,
             out_width,
             tokens,
-            key_std=config.weight_std,
-            value_std=official if config.init == "gpt2" else None,
+            key_std=key_std,
+            value_std=value_std,
             output_std=abs(gain or 1) * config.weight_std * math.sqrt(in_width),  # a linear layer's
             weighting=self.weighting,
             frozen=frozen,

@@ -18,6 +18,7 @@ from xfkit.errors import check_choice, check_count, warn
 from xfkit.models.generation import evaluating
 from xfkit.models.networks import Network
 from xfkit.models.parts import count_parameters
+from xfkit.models.tokenformer import Pattention
 from xfkit.training import distributed
 from xfkit.training.device import (
     Machine,
@@ -131,6 +132,7 @@ def fit(
         compile=machine.compile,
     )
     history = History() if store is None else store.restore(stepper)
+    rising = [each for each in model.modules() if recipe.raise_tau and isinstance(each, Pattention)]
 
     def validate() -> None:
         loss = evaluate(model, task, tokens=curve_tokens, precision=precision, threads=threads)
@@ -160,6 +162,9 @@ def fit(
             watch(history.steps)
         while history.steps < steps and not (history.diverged or history.interrupted):
             step, started = history.steps + 1, time.perf_counter()
+            if step <= recipe.first_at_peak:
+                for layer in rising:  # an equal part of the way that is left, so a run can resume
+                    layer.raise_scale(1 / (recipe.first_at_peak + 1 - step))
             loss = stepper.step(task.batch(recipe.seed, recipe.skip + step), recipe.rate(step))
             if isinstance(model, Network):
                 model.batches_seen = max(model.batches_seen, recipe.skip + step)

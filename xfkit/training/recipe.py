@@ -1,13 +1,21 @@
 """How a model is trained: the optimiser, each kind of tensor's rate, and the schedule."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
 from torch import nn
 
-from xfkit.errors import InputError, check_choice, check_count, check_number, check_seed
+from xfkit.errors import (
+    InputError,
+    check_choice,
+    check_count,
+    check_number,
+    check_seed,
+    check_switch,
+)
 
 ALWAYS_STORED = ("steps", "learning_rate", "seed")
 OPTIMISERS = ("adamw", "muon")
@@ -30,11 +38,13 @@ class Recipe:
     embedding_factor: float = 1  # these three rates are multiples of the matrices'
     head_factor: float = 1
     gain_factor: float = 1
+    own_factors: dict[str, float] | None = None  # further multiples, by a part of a tensor's name
     weight_decay: float = 0.1
     betas: tuple[float, float] = (0.9, 0.99)
     warm_up: float = 0.05  # the share of the steps in which the rate rises
     cooldown: float = 1  # and that in which it falls, if the warm-up leaves so many
     clip_norm: float = 1.0
+    raise_tau: bool = False  # in the warm-up, to suit the tokens that a grown Pattention now has
 
     def __post_init__(self) -> None:
         check_count("steps", self.steps)
@@ -51,6 +61,13 @@ class Recipe:
         if not (pair and all(isinstance(b, int | float) and 0 <= b < 1 for b in self.betas)):
             raise InputError(f"betas must be two numbers from 0 to under 1, not {self.betas!r}.")
         object.__setattr__(self, "betas", tuple(map(float, self.betas)))  # JSON gives a list
+        check_switch("raise_tau", self.raise_tau)
+        if not isinstance(own := {} if self.own_factors is None else self.own_factors, dict):
+            raise InputError(f'own_factors must be like {{"keys": 0.1}}, not {own!r}.')
+        for name, factor in own.items():
+            check_number(f"own_factors[{name!r}]", factor, least=1e-6)
+        changed = {str(name): float(factor) for name, factor in own.items() if factor != 1}
+        object.__setattr__(self, "own_factors", changed or None)
 
     @property
     def description(self) -> dict[str, Any]:
@@ -86,22 +103,30 @@ class Recipe:
 
     def optimisers(self, model: nn.Module) -> list[torch.optim.Optimizer]:
         """Each group's `factor` is its multiple of the rate. A step decays all but gains alike."""
-        tensors = parameter_groups(model)
+        tensors, own = parameter_groups(model), self._own_factors(model)
         factors = {"matrices": 1, "embedding": self.embedding_factor, "head": self.head_factor}
+        groups: dict[str, dict[tuple[str, float], dict[str, Any]]] = {"muon": {}, "adamw": {}}
+        for kind, usual in (factors | {"gains": self.gain_factor}).items():
+            for tensor in tensors[kind]:
+                optimiser = self.optimiser if (kind, tensor.ndim) == ("matrices", 2) else "adamw"
+                factor = usual * own[tensor]
+                decay = 0.0 if kind == "gains" else self.weight_decay / factor
+                empty = {"params": [], "factor": factor, "weight_decay": decay}
+                groups[optimiser].setdefault((kind, factor), empty)["params"].append(tensor)
         made: list[torch.optim.Optimizer] = []
-        if self.optimiser == "muon" and (flat := [p for p in tensors["matrices"] if p.ndim == 2]):
-            tensors["matrices"] = [p for p in tensors["matrices"] if p.ndim != 2]
-            group = {"params": flat, "factor": 1, "weight_decay": self.weight_decay}
+        if muon := list(groups["muon"].values()):
             # Scaled to the size of AdamW's steps, so that the same rates suit both.
-            made.append(torch.optim.Muon([group], adjust_lr_fn="match_rms_adamw"))
-        groups = [
-            {"params": tensors[kind], "factor": factor, "weight_decay": self.weight_decay / factor}
-            for kind, factor in factors.items()
-        ]
-        groups.append({"params": tensors["gains"], "factor": self.gain_factor, "weight_decay": 0.0})
-        if groups := [group for group in groups if group["params"]]:
-            made.append(torch.optim.AdamW(groups, betas=self.betas, fused=True))
+            made.append(torch.optim.Muon(muon, adjust_lr_fn="match_rms_adamw"))
+        if adamw := list(groups["adamw"].values()):
+            made.append(torch.optim.AdamW(adamw, betas=self.betas, fused=True))
         return made
+
+    def _own_factors(self, model: nn.Module) -> dict[nn.Parameter, float]:
+        parts = {tensor: name.split(".") for name, tensor in model.named_parameters()}
+        known = sorted({part for name in parts.values() for part in name if not part.isdigit()})
+        for part in (own := self.own_factors or {}):
+            check_choice("tensor", part, known)
+        return {t: math.prod(own.get(part, 1) for part in name) for t, name in parts.items()}
 
 
 # What a caller may choose beside the steps, the rate and the seed.

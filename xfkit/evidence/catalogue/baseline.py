@@ -5,8 +5,9 @@ from typing import Any
 from xfkit.defaults import DEFAULT_PROFILE
 from xfkit.errors import check_choice
 from xfkit.evidence.catalogue import attacks, tuning
-from xfkit.evidence.catalogue.controls import RUNGS
-from xfkit.evidence.catalogue.records import RECORDED, Unrecorded
+from xfkit.evidence.catalogue.enquiry import Unrecorded
+from xfkit.evidence.catalogue.entrants import RUNGS
+from xfkit.evidence.catalogue.records import RECORDED
 from xfkit.evidence.catalogue.setups import baseline_plan
 from xfkit.evidence.experiments.search import advance
 from xfkit.evidence.experiments.trials import Record
@@ -30,7 +31,7 @@ def baseline_tuning() -> list[dict[str, Any]]:
             },
             "chosen": step.setup[step.choice],
         }
-        for step in tuning.walk(RECORDED.find)
+        for step in tuning.baseline_walk(RECORDED.find)
     ]
 
 

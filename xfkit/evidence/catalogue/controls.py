@@ -8,6 +8,7 @@ from typing import Any
 
 from xfkit.defaults import LOSS_MARGIN
 from xfkit.evidence.catalogue import attacks, tuning
+from xfkit.evidence.catalogue.entrants import RUNGS
 from xfkit.evidence.catalogue.invented import bag_plan, task_plan
 from xfkit.evidence.catalogue.kinds import Control
 from xfkit.evidence.catalogue.setups import baseline_plan, baseline_setup, flops_of, plan_of
@@ -19,7 +20,6 @@ from xfkit.evidence.experiments.verdicts import ERROR_MARGIN
 CLEAR_GAIN = 0.05  # nats
 SEEDS = (1, 2, 3)
 FIVE_SEEDS = (*SEEDS, 4, 5)  # where three left the interval on both sides of the bound
-RUNGS = ("48x4", "64x4", "80x4")  # "112x4" is held out, to test what these predict
 
 
 def _leads(baseline: ArmRuns, arm: ArmRuns) -> list[float]:
@@ -88,7 +88,7 @@ def _early_advantage(arms: Sequence[ArmRuns]) -> list[float]:
 
 
 def _tuned_and_attacked(find: Find) -> list[Plan]:
-    tried = [plan for step in tuning.walk(find) for plan, _ in step.tried.values()]
+    tried = [plan for step in tuning.baseline_walk(find) for plan, _ in step.tried.values()]
     looks = tuning.looks(baseline_setup(RUNGS[0]), baseline_setup(RUNGS[-1]))
     return tried + looks + attacks.plans(RUNGS[0], find)
 

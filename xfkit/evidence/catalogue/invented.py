@@ -25,11 +25,13 @@ SETUPS: dict[str, Setup] = {
 BAG_OF_WORDS = "bag of words"
 
 
+def task_setup(data: str) -> Setup:
+    fixed = ("vocab_size", "context", "network", "batch_size")
+    return _SHARED | SETUPS[data] | {key: getattr(TASKS[data], key) for key in fixed}
+
+
 def task_plan(name: str, data: str, seeds: tuple[int, ...], **changes: Any) -> Plan:
-    task = TASKS[data]
-    own = {key: getattr(task, key) for key in ("vocab_size", "context", "network", "batch_size")}
-    setup = _SHARED | SETUPS[data] | own | changes
-    return plan_of(name, setup, seeds=seeds, data=data, own_task=task)
+    return plan_of(name, task_setup(data) | changes, seeds=seeds, data=data, own_task=TASKS[data])
 
 
 def bag_of_words(vocab_size: int, classes: int) -> nn.Module:

@@ -15,6 +15,7 @@ from xfkit.data.pronunciations import LONGEST, WORDS
 from xfkit.errors import InputError, check_choice
 from xfkit.evidence.catalogue import papers
 from xfkit.evidence.catalogue.attacks import is_final
+from xfkit.evidence.catalogue.enquiry import Unrecorded
 from xfkit.evidence.catalogue.kinds import Control, Derived, Measured, Trained
 from xfkit.evidence.catalogue.measurements import Measurement
 from xfkit.evidence.catalogue.series import StagedArm
@@ -43,10 +44,6 @@ NETWORK_SETTINGS: dict[str, dict[str, Any]] = {
     "image": {"network": "image"},
 }
 SPAN_WINDOW = 8  # tokens: with more, a run this short never learns to read its encoder
-
-
-class Unrecorded(InputError):
-    """Runs that the record should have are missing."""
 
 
 def claim_plans(

@@ -1,5 +1,6 @@
 """A run of the testbed, from one flat dictionary of choices and a budget of FLOPs."""
 
+import functools
 from typing import Any
 
 from xfkit.defaults import SCORED_TOKENS
@@ -13,7 +14,10 @@ from xfkit.training.tuned import tuned_recipe
 
 Setup = dict[str, Any]  # the model's settings, the recipe's, and `batch_size`
 OF_THE_RECIPE = (*RECIPE_SETTINGS, "learning_rate", "steps")
+OWN = "rate of "  # a key such as "rate of alpha beta" holds those tensors' own factor
 SEEDS = (1, 2, 3, 4, 5)
+
+_cost = functools.cache(cost)  # a search prices one model many times
 
 
 def plan_of(
@@ -25,11 +29,15 @@ def plan_of(
     **fields: Any,
 ) -> Plan:
     """With no search. `flops` take the place of the setup's `steps`; `fields` are the Trial's."""
-    settings = dict(setup)
+    settings = {key: value for key, value in setup.items() if value is not None}
     architecture, init = settings.pop("architecture", "pre-ln"), settings.pop("init", "scaled")
     batch_size = settings.pop("batch_size")
     recipe = {name: settings.pop(name) for name in OF_THE_RECIPE if name in settings}
-    counted = cost(architecture, **settings)
+    recipe["own_factors"] = {
+        tensor: setup[key] for key in setup if key.startswith(OWN) for tensor in key.split()[2:]
+    }
+    settings = {key: value for key, value in settings.items() if not key.startswith(OWN)}
+    counted = _cost(architecture, **settings)
     if flops is not None:
         step = counted.training_flops * batch_size * settings["context"]
         recipe["steps"] = round(flops / step)

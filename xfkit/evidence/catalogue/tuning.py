@@ -1,7 +1,7 @@
-"""How the baseline's recipe was found: one choice at a time, on the search's seed."""
+"""How a recipe is found, the baseline's first: one choice at a time, on the search's seed."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,9 @@ from xfkit.evidence.catalogue.setups import Setup, flops_of, plan_of
 from xfkit.evidence.experiments.search import Find, Plan
 from xfkit.evidence.experiments.trials import Record
 
+# A setting, and the values that it may take, or else the ratio between one value and the next.
+Choice = tuple[str, tuple[object, ...] | float]
+MOST_RATIOS = 4  # from the value that it had
 WORTH_A_MOVE = 0.004  # nats: any less is the luck of one seed
 FIRST_GUESS: Setup = {
     "vocab_size": 512,
@@ -30,7 +33,7 @@ FIRST_GUESS: Setup = {
 LOOKED_AT = ("pre-ln", "sas-p", "tokenformer", "altup")
 RATES = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032)
 # In the order in which they are settled, each with the values that it may take.
-CHOICES: tuple[tuple[str, tuple[object, ...]], ...] = (
+CHOICES: tuple[Choice, ...] = (
     ("learning_rate", RATES),
     ("embedding_factor", (1, 4, 16, 64, 256)),
     ("cooldown", (0.2, 0.4, 0.6)),
@@ -54,26 +57,43 @@ class Step:
     setup: Setup  # once it is settled
 
 
-def walk(find: Find) -> Iterator[Step]:
+def baseline_walk(find: Find) -> Iterator[Step]:
+    flops = flops_of(FIRST_GUESS)
+    return walk(find, FIRST_GUESS, CHOICES, lambda name, setup: plan_of(name, setup, flops))
+
+
+def walk(
+    find: Find, setup: Setup, choices: Sequence[Choice], planned: Callable[[str, Setup], Plan]
+) -> Iterator[Step]:
     """Try a value's neighbours, and move while one gains. It ends where a run is missing."""
-    setup, flops = FIRST_GUESS, flops_of(FIRST_GUESS)
-    for choice, values in CHOICES:
+    for choice, values in choices:
+        if not isinstance(values, tuple):
+            powers = range(-MOST_RATIOS, MOST_RATIOS + 1)
+            values = tuple(rounded(setup[choice] * values**n) for n in powers)
         tried: dict[object, tuple[Plan, Record | None]] = {}
         while True:
             at, losses = values.index(setup[choice]), {}
             for value in values[max(0, at - 1) : at + 2]:
-                plan = plan_of(f"{choice} {value}", setup | {choice: value}, flops)
+                plan = planned(f"{choice} {value}", setup | {choice: value})
                 tried[value] = plan, (run := find(plan.trial))
                 if run is not None:
-                    losses[value] = math.inf if run.val_loss is None else run.val_loss
+                    losses[value] = score(run)
             if any(run is None for _, run in tried.values()):
                 yield Step(choice, tried, setup)
                 return
             best = min(losses, key=losses.__getitem__)
-            if losses[best] > losses[setup[choice]] - WORTH_A_MOVE:
+            if losses[best] >= losses[setup[choice]] - WORTH_A_MOVE:
                 break
             setup = setup | {choice: best}
         yield Step(choice, tried, setup)
+
+
+def score(run: Record) -> float:
+    return math.inf if run.val_score is None else run.val_score
+
+
+def rounded(rate: float) -> float:
+    return float(f"{rate:.2g}")
 
 
 def looks(smallest: Setup, largest: Setup) -> list[Plan]:

@@ -1,0 +1,67 @@
+"""The growth study's arms: a trained base, and then stages, each with a schedule of its own."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from xfkit.evidence.catalogue.enquiry import Enquiry
+from xfkit.evidence.catalogue.entrants import FINE_RATE, RATE, Contender, Entrant, plan_at
+from xfkit.evidence.catalogue.setups import Setup
+from xfkit.evidence.catalogue.special_runs import UNCHANGED, GrowthTrial, recast
+from xfkit.evidence.catalogue.tuning import Choice
+from xfkit.evidence.experiments.search import Plan
+
+FIRST_WARM_UP = 0.1
+STAGE_CHOICES: tuple[Choice, ...] = (
+    RATE,
+    ("warm_up", (0.03, FIRST_WARM_UP, 0.3)),
+    ("weight_decay", (0, 0.03, 0.1, 0.3, 1)),
+    FINE_RATE,
+)
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Its stages share one recipe, which is searched from the base's, by the last stage's loss."""
+
+    name: str
+    base: Entrant
+    stages: tuple[Setup, ...]  # each one's sizes and steps
+    how: Setup  # an `init` that says how to enlarge a model, and any change to the recipe
+    choices: tuple[Choice, ...] = ()  # its own
+
+    def plan(self, enquiry: Enquiry, scale: str) -> Plan:
+        base = self.base.setup(enquiry, scale)
+        planned = partial(self._planned, scale, base)
+        first = base | {"warm_up": FIRST_WARM_UP} | self.how
+        return planned(self.name, enquiry.tune(first, self.choices + STAGE_CHOICES, planned))
+
+    def _planned(self, scale: str, base: Setup, name: str, setup: Setup) -> Plan:
+        plan = plan_at(scale, name, base)
+        for stage in self.stages:
+            grown = plan_at(scale, name, setup | stage)
+            if setup["init"] == UNCHANGED:  # the base's size, for the FLOPs of the larger one
+                steps = round(stage["steps"] * grown.flops_per_token / plan.flops_per_token)
+                grown = plan_at(scale, name, setup | {"steps": steps})
+            trial = recast(grown.trial, GrowthTrial, after=plan.trial)
+            plan = replace(grown, trial=trial, earlier_flops=spent(plan))
+        return plan
+
+
+@dataclass(frozen=True)
+class AsCostly:
+    """From scratch, for all the FLOPs of a rival."""
+
+    entrant: Entrant
+    rival: Contender
+
+    def plan(self, enquiry: Enquiry, scale: str) -> Plan:
+        usual = self.entrant.plan(enquiry, scale)
+        share = spent(self.rival.plan(enquiry, scale)) / spent(usual)
+        steps = round(share * usual.trial.recipe.steps)
+        plan = self.entrant.variant(self.entrant.name, steps=steps).plan(enquiry, scale)
+        return replace(plan, trial=replace(plan.trial, lengths=()))
+
+
+def spent(plan: Plan) -> int:
+    """FLOPs, with those of any earlier stages."""
+    return plan.earlier_flops + plan.flops_per_token * plan.trial.tokens
