@@ -14,6 +14,7 @@ from xfkit.data.corpus import CORPORA, Corpus, load_corpus
 from xfkit.data.tasks import Task, text_task
 from xfkit.defaults import DEFAULT_DATA, DEFAULT_FOLDER, DEFAULT_PROFILE, LOSS_MARGIN, SCORED_TOKENS
 from xfkit.errors import InputError, check_number
+from xfkit.evidence.catalogue.setups import unless_tuned
 from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.comparisons import Comparison
 from xfkit.evidence.experiments.lengths import LENGTHS
@@ -123,7 +124,7 @@ def compare(
         precision=precision,
     )
     sweep = Sweep(Store(locate(store)), where, workers)
-    sweep.add(plans := experiment.plans(sweep.pace))
+    sweep.add(plans := list(map(unless_tuned, experiment.plans(sweep.pace))))
     name, trivial = type(task).__name__, getattr(task, "chance_loss", None)
     if corpus := experiment.corpus:
         warn_of_memorising(max(plan.trial.tokens for plan in plans) / len(corpus.tokens["train"]))

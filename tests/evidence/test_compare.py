@@ -393,3 +393,16 @@ def test_a_task_that_cannot_be_shared_is_refused():
     ):
         with pytest.raises(InputError, match=told):
             on_task(task, "pre-ln", "sas", **options)
+
+
+@pytest.mark.parametrize(
+    ("changes", "searched"), [({}, [False, True]), ({"steps": 1500}, [True, True])]
+)
+def test_the_tuned_baseline_alone_is_spared_its_search(changes, searched, monkeypatch):
+    def stop(_, plans):
+        raise InterruptedError([bool(plan.starts) for plan in plans])
+
+    monkeypatch.setattr(sweeps.Sweep, "add", stop)
+    with pytest.raises(InterruptedError) as stopped:
+        xfkit.compare("pre-ln", "sas-p", **changes)
+    assert stopped.value.args == (searched,)

@@ -105,3 +105,4 @@ def test_a_long_search_takes_a_slight_gain_and_follows_a_clear_one(gain, highest
 
     done = finish(loss, "tuned", 3000, init="scaled")
     assert max(run.learning_rate for run in done.search) == done.runs[0].learning_rate == highest
+    assert done.at_the_limit == (gain > 0.01)

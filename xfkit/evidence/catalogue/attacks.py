@@ -13,6 +13,7 @@ from xfkit.evidence.experiments.trials import SEARCH_SEED
 
 PROMISING = 0.015  # nats ahead on one seed: half of what counts as a win
 SEEDS = (1, 2, 3)
+IN_THE_CHAPTER = {"48x4": "64 wide, 2 deep"}  # where it led by 0.025, on a seed of its own
 
 
 def changes(base: Setup) -> dict[str, Setup]:
@@ -67,7 +68,8 @@ def plans(profile: str, find: Find) -> list[Plan]:
         return everyone
     loss = {name: run.val_loss or math.inf for name, run in runs.items() if run}
     best, *rest = sorted(attempts, key=lambda plan: loss[plan.name])
-    finalists = [best, *(plan for plan in rest if loss[plan.name] < loss[base.name] - PROMISING)]
+    ahead = [name for name in loss if loss[name] < loss[base.name] - PROMISING]
+    finalists = [best, *(p for p in rest if p.name in (*ahead, IN_THE_CHAPTER.get(profile)))]
     again = [replace(baseline_plan(profile), name=base.name), *finalists]
     return everyone + [replace(plan, seeds=SEEDS) for plan in again]
 

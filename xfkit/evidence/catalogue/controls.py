@@ -187,7 +187,6 @@ CLAIMS = (
     ),
     _control(
         id="size-helps",
-        pending=True,
         claim="Each size of the ladder gains on the one before",
         plans=lambda _: [replace(baseline_plan(rung, SEEDS), name=rung) for rung in RUNGS],
         values=_smallest_step,

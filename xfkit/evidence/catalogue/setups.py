@@ -1,9 +1,10 @@
 """A run of the testbed, from one flat dictionary of choices and a budget of FLOPs."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
-from xfkit.defaults import SCORED_TOKENS
+from xfkit.defaults import DEFAULT_PROFILE, SCORED_TOKENS
 from xfkit.evidence.experiments.lengths import LENGTHS
 from xfkit.evidence.experiments.search import Plan
 from xfkit.evidence.experiments.trials import SEARCH_SEED, Trial
@@ -80,3 +81,10 @@ def baseline_setup(profile: str, **changes: Any) -> Setup:
 def baseline_plan(profile: str, seeds: tuple[int, ...] = SEEDS, **changes: Any) -> Plan:
     """At every length."""
     return plan_of("pre-ln", baseline_setup(profile, **changes), seeds=seeds, lengths=LENGTHS)
+
+
+def unless_tuned(plan: Plan) -> Plan:
+    """Without its search, if it is the baseline whose recipe a far longer one has found."""
+    tuned = baseline_plan(DEFAULT_PROFILE).trial
+    same = replace(plan.trial, lengths=LENGTHS, precision=tuned.precision).key == tuned.key
+    return replace(plan, starts={}, tuned_before=True) if same else plan

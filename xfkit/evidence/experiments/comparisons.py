@@ -246,11 +246,7 @@ class Comparison:
             nearest = ", at the nearest width" if self.equal == "parameters" else ""
             yield f"has {share} than the baseline{nearest}."
         if arm.search:
-            best = best_of(arm.search)
-            tried = [run for run in arm.search if run.init == best.init]
-            searched = ["learning_rate", *["embedding_factor"] * bool(arm.plan.embedding_factors)]
-            values = {name: [getattr(run, name) for run in tried] for name in searched}
-            if any(getattr(best, name) in (min(xs), max(xs)) for name, xs in values.items()):
+            if arm.at_the_limit:
                 yield "did best at the limit of the search, so it may not be well tuned."
             new = [other.plan for other in self._arms.values() if not other.plan.trial.after]
             fewer = len(arm.plan.starts) < max((len(p.starts) for p in new), default=0)

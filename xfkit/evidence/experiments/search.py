@@ -75,6 +75,19 @@ class ArmRuns:
     missing: list[Trial]  # what can be run next: nothing, once the arm is finished
 
     @property
+    def at_the_limit(self) -> bool:
+        """Whether the search's best is its highest or lowest in a rate, and was still gaining."""
+        best = best_of(self.search)
+        tried = [run for run in self.search if run.init == best.init]
+        for name in ["learning_rate", *["embedding_factor"] * bool(self.plan.embedding_factors)]:
+            others = [run for run in tried if getattr(run, name) != getattr(best, name)]
+            sides = {getattr(run, name) > getattr(best, name) for run in others}
+            level = any(_rank(run)[0] <= _rank(best)[0] + SLIGHT for run in others)
+            if len(sides) < 2 and not (level and self.plan.hurried):
+                return True
+        return False
+
+    @property
     def runs_left(self) -> dict[int, int]:
         """For each seed. The search's seed has an estimate, since it can still be extended."""
         if not self.missing or self.missing[0].recipe.seed != SEARCH_SEED:
