@@ -2,7 +2,7 @@
 # make pdf                    the same, and then print it as _build/book.pdf
 # make test                   the package, every notebook, and the site in a browser
 # make check                  lint, and the quick tests: no notebook, browser, download or sweep
-# make lint                   ruff and mypy
+# make lint                   ruff and mypy; tsc and Biome on the pages' code
 # make gpu-check              on CUDA: its tests, the benchmark and every notebook. It resumes.
 PYTHON ?= python3
 PROFILE ?= laptop
@@ -31,6 +31,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python scripts/build_live.py --lint
 
 setup: $(READY)
 

@@ -69,5 +69,6 @@ parts:
       - file: book/reference/grading
       - file: book/reference/autograding
       - file: book/reference/performance
+      - file: book/reference/live-models
       - file: book/reference/publishing
       - file: book/reference/contributing

@@ -8,7 +8,9 @@ A notebook is executed again only if its code, xfkit or requirements.txt has cha
 import argparse
 import contextlib
 import hashlib
+import itertools
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,18 +19,21 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import build_live
 import nbformat
 import slides
 import yaml
 from filelock import FileLock, Timeout
 from nbformat import NotebookNode
-from stamping import Edition, find_edition
+from searching import mend_search
+from stamping import Edition, build_wheel, find_edition
 
 from xfkit.errors import InputError
 from xfkit.training import get_profile
 
 ROOT = Path(__file__).parents[1]
 WIDGET = "application/vnd.jupyter.widget-view+json"
+WHEEL_MARK = "<!-- the wheel -->"
 CELL_SECONDS = 1800
 PAGE_BYTES = 1_500_000
 UTF8 = os.environ | {"PYTHONIOENCODING": "utf-8"}  # on Windows, a pipe has another encoding
@@ -176,6 +181,8 @@ def build_site(
     shutil.copytree(ROOT / "book", stage / "book")
     for name in ("_config.yml", "_toc.yml"):
         shutil.copy(ROOT / name, stage)
+    live, wheel = build_live.build(), None if edition else build_wheel(ROOT, stage)
+    still = (live / "writing.html").read_text(encoding="utf-8")
     for source, copy in executed.items():
         notebook, name = page(source, copy), source.relative_to(ROOT).as_posix()
         if edition:
@@ -183,6 +190,11 @@ def build_site(
             title, _, text = notebook.cells[0].source.partition("\n")
             buttons = edition.buttons(name, pdf and source.parent.name == "book")
             notebook.cells[0].source = f"{title}\n\n{buttons}\n{text}"
+        for cell in notebook.cells:
+            # The front page trains no model to draw a still from.
+            cell.source = cell.source.replace('<div data-live="writing"></div>', still)
+            cell.source = cell.source.replace(WHEEL_MARK, offer(wheel) if wheel else "")
+            cell.source = re.sub(r"\*\*Read first:.*", with_links, cell.source)
         nbformat.write(notebook, stage / name)
     jupyter_book = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
     command = [*jupyter_book, "build", str(stage), "--all", "-W", "--keep-going", "-n", "-q"]
@@ -190,11 +202,41 @@ def build_site(
     if done.returncode:
         raise BuildError(f"Jupyter Book failed:\n{done.stderr[-4000:]}")
     shutil.move(stage / "_build" / "html", site)
+    shutil.copytree(live, site / "_static" / "live", ignore=shutil.ignore_patterns("*.html"))
     for path in site.glob("book/**/*.html"):
+        load_live_models(path, site)
         if (size := path.stat().st_size) > PAGE_BYTES:
             raise BuildError(f"{path.name} has {size:,} bytes, and may have {PAGE_BYTES:,}.")
+    mend_search(site)
+    if wheel:
+        shutil.move(wheel, site)
     build_slides(stage, site / "slides")
     return site
+
+
+def offer(wheel: Path) -> str:
+    """A site with no repository has no other way to give its reader xfkit."""
+    return (
+        f'Without the repository, download <a href="../{wheel.name}">{wheel.name}</a> and give '
+        "`pip install` that file in place of the dot."
+    )
+
+
+def with_links(titles: re.Match[str]) -> str:
+    """A lab travels alone, so only its page on the site links to the chapters that it names."""
+    line = titles[0]
+    for name in itertools.chain(*decks().values()):
+        title = read(ROOT / f"{name}.ipynb").cells[0].source.partition("\n")[0].removeprefix("# ")
+        line = line.replace(f"*{title}*", f"[*{title}*](../../{name}.ipynb)")
+    return line
+
+
+def load_live_models(path: Path, site: Path) -> None:
+    """Only a page that has one gets their script, which waits for the text."""
+    if "<div data-live=" in (html := path.read_text(encoding="utf-8")):
+        live = "../" * len(path.parent.relative_to(site).parts) + "_static/live/live"
+        tags = f'<link rel="stylesheet" href="{live}.css"><script defer src="{live}.js"></script>'
+        path.write_text(html.replace("</head>", f"{tags}</head>", 1), encoding="utf-8")
 
 
 def build_slides(stage: Path, out: Path) -> None:
@@ -214,6 +256,7 @@ def main() -> None:
     try:
         get_profile(arguments.profile)
         edition = find_edition(ROOT)
+        build_live.install()  # now, so that a missing Node.js is not found after the long part
         executed = execute_all(arguments.profile, arguments.out / "executed")
         site = build_site(executed, arguments.out, edition)
         print(f"The book is built: open {site / 'index.html'}")

@@ -33,7 +33,8 @@ def build_pdf(site: Path, out: Path) -> Path:
         cover = (
             f'<div class="xf-cover"><p class="xf-title">{escape(config["title"])}</p>'
             f"<p>{escape(config['author'])}. The text is under CC BY 4.0, and the code under the "
-            f"MIT licence. Sliders are shown as stills.</p><nav>{''.join(entries)}</nav></div>"
+            f"MIT licence. Sliders and live models are shown as stills.</p>"
+            f"<nav>{''.join(entries)}</nav></div>"
         )
         # The last page lends its style sheets to the whole book.
         body = f'<main class="bd-content xf-pdf">{cover}{"".join(articles)}</main>'

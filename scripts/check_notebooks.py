@@ -26,7 +26,7 @@ from typing import Any
 
 import build_book
 import torch
-from build_book import ROOT, BuildError
+from build_book import ROOT, UTF8, BuildError
 
 from xfkit.files import digest_of, save_file
 from xfkit.training.device import choose_device, hardware_name
@@ -38,7 +38,7 @@ TAIL = 2000  # characters of a failure's output
 
 def python(*arguments: str) -> str:
     command = [sys.executable, "-m", *arguments]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8", env=UTF8)
     if done.returncode:
         raise BuildError(done.stdout + done.stderr)
     return done.stdout

@@ -1,6 +1,6 @@
 #!/bin/sh
-# The grader's tests need bubblewrap on Linux. The site's need Chromium: one that is named or
-# installed, else Debian's, else Playwright's.
+# The grader's tests need bubblewrap on Linux. The site's need npm, and Chromium: one that is
+# named or installed, else Debian's, else Playwright's.
 set -eu
 
 from_apt() {
@@ -11,6 +11,8 @@ from_apt() {
 if [ "$(uname)" = Linux ] && ! command -v bwrap >/dev/null && ! from_apt bubblewrap; then
     echo "The grader's tests will fail until you install bubblewrap: sudo apt install bubblewrap" >&2
 fi
+
+command -v npm >/dev/null || from_apt npm || true  # without it, the build says what to install
 
 [ -n "${CHROMIUM:-}" ] && exit 0
 for name in chromium chromium-browser google-chrome; do

@@ -6,7 +6,7 @@
 
   each(".xf-slider img, .xf-switches img", (image) => image.style.display == "none" && image.remove());
   each(".xf-switches label", (label) => label.append(": on"));
-  each("input, script, .headerlink, .copybtn, .xf-buttons, details.hide", (part) => part.remove());
+  each("input, script, .headerlink, .copybtn, .xf-buttons, .xf-demo, details.hide", (part) => part.remove());
   each("details", (fold) => (fold.open = true));
 
   // All the pages become one, so their ids must differ, and links between them become jumps.

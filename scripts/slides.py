@@ -89,7 +89,10 @@ def _pieces(chapter: NotebookNode) -> Iterator[tuple[str, str]]:
                 yield "html", highlight(cell.source, PythonLexer(), HtmlFormatter())
             for output in cell.outputs:
                 if shown := output.get("data", {}).get("text/html"):
-                    yield "html", re.sub(r'<p class="xf-still">.*</style>', "", shown)
+                    yield (
+                        "html",
+                        re.sub(r'<p class="xf-still">.*?</p>|<style>.*</style>', "", shown),
+                    )
 
 
 def _html(markdown: str) -> str:

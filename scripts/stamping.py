@@ -4,7 +4,10 @@ import copy
 import json
 import posixpath
 import re
+import shutil
 import subprocess
+import sys
+import tempfile
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -95,3 +98,14 @@ def find_edition(root: Path, repository: str = "", tag: str = "") -> Edition | N
     if not address:
         return None
     return Edition(address.rstrip("/").removesuffix(".git"), git(root, "rev-parse", "HEAD"), tag)
+
+
+def build_wheel(root: Path, out: Path) -> Path:
+    """xfkit's, from a copy of its sources, so that no earlier build's files can get in."""
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(root / "xfkit", Path(folder, "xfkit"))
+        for name in ("pyproject.toml", "README.md", "LICENSE"):
+            shutil.copy(root / name, folder)
+        command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir"]
+        subprocess.run([*command, out.resolve()], cwd=folder, check=True, capture_output=True)
+    return next(out.glob("xfkit-*.whl"))

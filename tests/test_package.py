@@ -1,7 +1,6 @@
 """The shape of the package: what may import what, what it loads, and what it ships."""
 
 import ast
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -9,6 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
+from stamping import build_wheel
 
 import xfkit
 
@@ -133,12 +133,7 @@ def test_the_quick_commands_load_no_torch(word, shown):
 
 
 def test_the_wheel_has_the_data_and_room_for_more(tmp_path):
-    shutil.copytree(ROOT / "xfkit", tmp_path / "xfkit")
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, tmp_path)
-    build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
-    subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True, capture_output=True)
-    (wheel,) = (tmp_path / "dist").iterdir()
+    wheel = build_wheel(ROOT, tmp_path)
     files = [path.relative_to(ROOT).as_posix() for path in ROOT.glob("xfkit/**/*.*")]
     shipped = {name for name in files if "/." not in name and "__pycache__" not in name}
     with zipfile.ZipFile(wheel) as archive:

@@ -15,7 +15,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/setup
-      - run: ruff check . && ruff format --check . && mypy
+      - run: ruff check . && ruff format --check . && mypy && python scripts/build_live.py --lint
       - uses: docker://rhysd/actionlint:1.7.12
 
   test:

@@ -8,6 +8,7 @@ import build_book
 import pytest
 from browsing import PATIENCE
 from playwright.sync_api import expect
+from site_checks import DESKTOP
 from stamping import Edition, find_edition
 
 expect.set_options(timeout=PATIENCE)
@@ -51,3 +52,30 @@ def site(site_folder):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/{site_folder.name}/"
         server.shutdown()
+
+
+@pytest.fixture
+def visit(browser, site):
+    """Opens pages, and fails if one asks for anything outside the site, missing, or throws."""
+    problems, tabs = [], []
+
+    def gate(route):
+        if route.request.url.startswith(site):
+            route.continue_()
+        else:
+            problems.append(route.request.url)
+            route.abort()
+
+    def open_page(path, viewport=DESKTOP, **device):
+        tabs.append(tab := browser.new_page(viewport=viewport, **device))
+        tab.set_default_timeout(PATIENCE)
+        tab.route("**/*", gate)
+        tab.on("response", lambda response: response.ok or problems.append(response.url))
+        tab.on("pageerror", lambda error: problems.append(error))
+        tab.goto(site + path, wait_until="networkidle")
+        return tab
+
+    yield open_page
+    for tab in tabs:
+        tab.close()
+    assert problems == []

@@ -26,10 +26,15 @@ KERNEL_READY = """() => {
 # Formgrader shows its boxes first, and wipes what was typed in them when the stored marks arrive.
 GRADES_LOADED = "document.querySelector('iframe').contentWindow.formgrader?.grades?.loaded"
 OPEN = "path => jupyterapp.commands.execute('docmanager:open', {path}).then(tab => tab.id)"
-EVERY = [path for path in build_book.notebooks() if b"figures.Playground(" in path.read_bytes()]
-# This one has a slider and menus, and needs only its chapter's imports. Others need far more.
-ALONE = build_book.ROOT / "book" / "tokenformer" / "growing-a-model.ipynb"
-PLAYGROUNDS = EVERY if os.environ.get("EVERY_PLAYGROUND") else [ALONE]
+EVERY = [
+    pytest.param(path, index, id=f"{path.stem}-{index}")
+    for path in build_book.notebooks()
+    for index, cell in enumerate(build_book.code_cells(build_book.read(path)))
+    if re.search(r"figures\.(Playground|Live)\(", cell.source)
+]
+# This one has every kind of control, and needs no training.
+QUICK = next(each for each in EVERY if each.id.startswith("why-deep"))
+PLAYGROUNDS = EVERY if os.environ.get("EVERY_PLAYGROUND") else [QUICK]
 
 
 @contextlib.contextmanager
@@ -61,28 +66,36 @@ def jupyterlab(browser, folder, path=""):
         server.wait()
 
 
-@pytest.mark.parametrize("source", PLAYGROUNDS, ids=lambda path: path.stem)
-def test_a_playgrounds_controls_redraw_its_picture_and_a_still_is_saved(source, browser, tmp_path):
+def move(control):
+    if control.get_attribute("type") == "text":
+        control.fill("你好 <b>$x$</b>")
+        control.press("Enter")
+    elif control.get_attribute("type") == "checkbox":
+        control.press("Space")
+    else:
+        control.press("Home" if control.evaluate(AT_THE_END) else "End")
+
+
+@pytest.mark.parametrize(("source", "index"), PLAYGROUNDS)
+def test_a_playgrounds_controls_redraw_it_and_a_still_is_saved(source, index, browser, tmp_path):
     """What it needs runs in one cell, so that the widget is on the screen."""
     notebook = build_book.read(source)
     codes = [cell.source for cell in build_book.code_cells(notebook)]
-    last = max(i for i, code in enumerate(codes) if "figures.Playground(" in code)
-    before = codes[: 3 if source == ALONE else last]
-    script = "\n".join(before).replace('PROFILE = "laptop"', 'PROFILE = "smoke"')
+    script = "\n".join(codes[:index]).replace('PROFILE = "laptop"', 'PROFILE = "smoke"')
     (tmp_path / "before.py").write_text(script, encoding="utf-8")
-    cells = ("%%capture\n%run -i before.py", codes[last])
+    cells = ("%%capture\n%run -i before.py", codes[index])
     notebook.cells = [nbformat.v4.new_code_cell(code) for code in cells]
     nbformat.write(notebook, tmp_path / "chapter.ipynb")
     with jupyterlab(browser, tmp_path, "/tree/chapter.ipynb") as page:
         page.wait_for_function(KERNEL_READY)
         page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
         picture = page.locator(".widget-html img")
-        controls = page.locator(".widget-vbox .noUi-handle, .widget-vbox select")
+        controls = page.locator(".widget-vbox :is(.noUi-handle, select, input)")
         picture.wait_for()
         assert controls.count()
         for control in controls.all():
             drawn = picture.get_attribute("src")
-            control.press("Home" if control.evaluate(AT_THE_END) else "End")
+            move(control)
             expect(picture).not_to_have_attribute("src", drawn)
             expect(picture).to_be_visible()
         expect(page.locator(".xf-still")).to_be_hidden()

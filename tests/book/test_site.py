@@ -15,38 +15,16 @@ import build_book
 import build_pdf
 import pypdf
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from browsing import PATIENCE
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
+from site_checks import DESKTOP, PHONE, each_pass
 
 import xfkit
 from xfkit import evidence
 
 PAGES = [f"{name}.html" for name in build_book.pages()]
 CHAPTERS = [f"{name}.html" for names in build_book.decks().values() for name in names]
-DESKTOP, PHONE = (
-    {"width": 1280, "height": 900},
-    {"width": 390, "height": 664},
-)  # less a browser's bars
-# axe is slow. Contrast changes with the colours alone, and the other rules with the width alone.
-PASSES = [
-    ("dark", DESKTOP, {"runOnly": ["color-contrast", "link-in-text-block"]}),
-    ("light", DESKTOP, {}),
-    ("light", PHONE, {"rules": {"color-contrast": {"enabled": False}}}),
-]
-# Half of a chapter's elements are coloured words of code. One of each colour, in each kind of box,
-# stands for the rest, which become plain text of the same width.
-ONE_OF_EACH = """article => {
-    const seen = new Set(), words = [...article.querySelectorAll(".highlight pre > span")];
-    for (const word of words.filter(word => word.textContent.trim())) {
-        const boxes = [word.closest(".highlight").parentElement, word.closest(".cell, details")];
-        const kind = [word, ...boxes].map(each => each?.className).join();
-        if (seen.has(kind)) word.replaceWith(word.textContent);
-        else if (word.textContent.length > 1) seen.add(kind);  // axe passes over a lone character
-    }
-    article.normalize();
-}"""
 PROSE = """article => {
     const copy = article.cloneNode(true);
     copy.querySelectorAll("pre, code, .math").forEach(part => part.remove());
@@ -67,51 +45,9 @@ OUT_OF_SIGHT = """article => {
 }"""
 
 
-@pytest.fixture
-def visit(browser, site):
-    """Opens pages, and fails if one asks for anything outside the site, missing, or throws."""
-    problems, tabs = [], []
-
-    def gate(route):
-        if route.request.url.startswith(site):
-            route.continue_()
-        else:
-            problems.append(route.request.url)
-            route.abort()
-
-    def open_page(path, viewport=DESKTOP, **device):
-        tabs.append(tab := browser.new_page(viewport=viewport, **device))
-        tab.set_default_timeout(PATIENCE)
-        tab.route("**/*", gate)
-        tab.on("response", lambda response: response.ok or problems.append(response.url))
-        tab.on("pageerror", lambda error: problems.append(error))
-        tab.goto(site + path, wait_until="networkidle")
-        return tab
-
-    yield open_page
-    for tab in tabs:
-        tab.close()
-    assert problems == []
-
-
-def serious_faults(page, rules):
-    # The theme sees what now scrolls a moment after the next frame, so wait on the page's clock.
-    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done, 400)))")
-    options = {"resultTypes": ["violations"], "preload": False} | rules
-    found = Axe().run(page, "article.bd-article", options).response["violations"]
-    serious = [each for each in found if each["impact"] in ("serious", "critical")]
-    return [(v["id"], n["html"][:100], n["any"]) for v in serious for n in v["nodes"]]
-
-
-def each_pass(page):
-    """Shows the page in each scheme and width, and gives axe's serious findings there."""
-    page.locator("article").evaluate(ONE_OF_EACH)
-    for scheme, screen, rules in PASSES:
-        page.emulate_media(color_scheme=scheme)
-        page.set_viewport_size(screen)
-        expect(page.locator("html")).to_have_attribute("data-theme", scheme)
-        page.wait_for_function(f"document.documentElement.scrollWidth <= {screen['width']}")
-        yield serious_faults(page, rules)
+def playgrounds(path):
+    source = (build_book.ROOT / path).with_suffix(".ipynb").read_text(encoding="utf-8")
+    return len(re.findall(r"figures\.(Playground|Live)\(", source))
 
 
 @pytest.mark.parametrize("path", PAGES)
@@ -182,8 +118,28 @@ def test_search_finds_pattention(visit):
     page.keyboard.press("Control+k")
     page.keyboard.type("Pattention")
     page.keyboard.press("Enter")
-    page.locator("ul.search").get_by_role("link", name="Parameters as tokens").first.click()
+    first = page.locator("ul.search li").first
+    expect(first.locator(".context")).to_contain_text("Pattention")
+    assert "Exercises" not in first.inner_text()  # as in a table of contents
+    first.get_by_role("link").click()
     expect(page.locator("article h1")).to_contain_text("Parameters as tokens")
+
+
+def test_search_finds_part_of_a_chinese_word(visit):
+    expect(visit("search.html?q=坍缩").locator("ul.search")).to_contain_text("秩坍缩")
+
+
+def test_a_labs_page_links_to_the_chapters_to_read_first(site_folder):
+    for lab in site_folder.glob("book/labs/lab?.html"):
+        line = BeautifulSoup(lab.read_bytes(), "html.parser").find(string="Read first:")
+        assert len(line.find_parent("p").select("a[href]")) == 2
+
+
+def test_only_a_site_without_a_repository_offers_its_wheel(site_folder, edition):
+    front = (site_folder / "book" / "intro.html").read_text(encoding="utf-8")
+    offered = re.findall(r'href="\.\./(xfkit-[^"]*\.whl)"', front)
+    assert offered == [path.name for path in site_folder.glob("*.whl")]
+    assert bool(offered) == (edition is None)
 
 
 @pytest.mark.parametrize("path", CHAPTERS)
@@ -200,7 +156,9 @@ def test_on_a_phone_a_control_answers_to_touch_and_fits_with_its_picture(visit, 
             seen.add(shown.get_attribute("src"))
             assert box.bounding_box()["height"] <= room
         assert len(seen) == 2
-    for picture in page.locator("article img:visible").all():  # then 10-point text is 9 pixels
+    for picture in page.locator(
+        "article img:visible:not(.xf-demo *)"
+    ).all():  # then 10-point text is 9 pixels
         assert picture.bounding_box()["width"] >= PHONE["width"] - 2
 
 
@@ -250,9 +208,11 @@ def test_the_pdf_has_every_page_with_one_still_for_each_figure(site_folder, tmp_
 def test_sliders_answer_to_keyboard_and_mouse_and_a_playground_is_a_still(visit, path):
     page = visit(path)
     assert "jupyter.widget" not in page.content()  # it would be a dead control
-    if "baseline" not in path:
-        expect(page.locator(".xf-still")).to_contain_text("run this notebook")
-        expect(page.locator(".output:has(.xf-still) img")).to_be_visible()
+    stills = page.locator(".output:has(.xf-still)").all()
+    assert len(stills) == playgrounds(path) > 0
+    for still in stills:
+        expect(still).to_contain_text("in Jupyter or Colab")
+        expect(still.locator("img:visible")).to_have_count(1)
     sliders = page.locator(".xf-slider").all()
     assert sliders
     for slider in sliders:
@@ -307,7 +267,7 @@ def test_each_parts_slides_work_alone_and_offline(visit, browser, tmp_path):
             assert page.locator(f".body {part}").count()
         assert page.locator(".xf-still").count() == 0  # nobody can run a slide
         stills = page.locator("[class^='still-'] img:visible").count()
-        assert stills == sum(f"/{saved.stem}/" in c and "baseline" not in c for c in CHAPTERS)
+        assert stills == sum(playgrounds(c) for c in CHAPTERS if f"/{saved.stem}/" in c)
         page.keyboard.press("ArrowRight")
         expect(page.locator("section").nth(1)).to_be_in_viewport(ratio=0.9)
         expect(page.locator("aside").first).to_be_hidden()

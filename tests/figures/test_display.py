@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+import xfkit
 from xfkit import InputError, evidence, figures
 from xfkit.evidence.experiments.text import signed
 from xfkit.training import History
@@ -99,3 +100,26 @@ def test_a_table_formats_its_numbers():
 def test_what_rounds_to_zero_has_no_sign():
     assert repr(figures.Table([{"gap": -1e-4}])) == "gap\n0.000"
     assert [signed(x) for x in (-1e-4, 1e-4, -1e-3, 1e-3)] == ["0.000", "0.000", "-0.001", "+0.001"]
+
+
+def test_a_live_figure_has_text_and_checkboxes_and_names_its_demo():
+    def draw(words, tall):
+        return bar(len(words) * (1 + tall))
+
+    live = figures.Live('a"b', draw, words="one", tall=False)
+    live.controls["words"].value, live.controls["tall"].value = "four", True
+    assert live.view.value == bar(8).tag()
+    assert live._still().startswith(f'<div data-live="a&quot;b">{bar(3).tag()}')
+
+
+@pytest.mark.parametrize("text", ["", "你好 $x^{$ <b>", "word " * 999])
+@pytest.mark.filterwarnings("error")
+def test_any_text_is_continued_and_its_tokens_named(text):
+    model = xfkit.build("pre-ln", width=12, depth=1, context=8)
+    model.tokenizer = xfkit.data.load_corpus().tokenizer
+    assert "favours" in figures.continuations({"$mine": model}, text, temperature=0).alt
+    figure, ax = figures.canvas()
+    figures.label_tokens(ax, model, ids := figures.prompt_ids(model, text))
+    assert figures.Picture(figure, "Tokens") and 1 <= ids.shape[1] <= 8
+    assert ("too few" in figures.loss_line(model(ids)[0], ids)) == (not text)
+    assert all(label.get_text().strip() for label in ax.get_yticklabels())

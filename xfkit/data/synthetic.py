@@ -102,15 +102,20 @@ class Facts(Synthetic):
     @property
     def chance_loss(self) -> float:
         """Under log(values), since the common names make their values common."""
-        shares = (np.bincount(column, self._shares()) for column in self.facts.T)
+        shares = (np.bincount(column, self.shares) for column in self.facts.T)
         return float(np.mean([_entropy(share) for share in shares]))
 
-    def _shares(self) -> np.ndarray:
+    @property
+    def shares(self) -> np.ndarray:
+        """How often each name is drawn."""
         weights = 1 / np.arange(1, len(self.facts) + 1)
         return weights / weights.sum()
 
     def _draw(self, random: np.random.Generator, rows: int) -> Examples:
-        names = random.choice(len(self.facts), rows, p=self._shares())
+        return self.examples(random.choice(len(self.facts), rows, p=self.shares))
+
+    def examples(self, names: np.ndarray) -> Examples:
+        """The inputs and the targets of these rows of the table."""
         # Each lap of the list has every syllable once in each place, so half a name says little.
         laps, first = np.divmod(names, self.syllables)
         second = (first + laps + 1) % self.syllables

@@ -114,6 +114,11 @@ class Tokenizer:
         ids = self._encoder.encode(text).ids
         return ids[:-1] if self._spaces_words and not whole and ids[-1:] == [self.boundary] else ids
 
+    def label(self, token: int) -> str:
+        """Something visible for one token, even a space or a part of a character."""
+        text = self.pieces[token].decode("ascii", "backslashreplace").replace("\n", "↵")
+        return repr(text)[1:-1] if not text.isprintable() else text if text.strip() else "␣"
+
     def decode(self, ids: Iterable[int], errors: str = "replace") -> str:
         """The text of `ids`. A boundary reads as a line break.
 

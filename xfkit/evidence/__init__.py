@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from xfkit.evidence.experiments.trials import Record
     from xfkit.evidence.experiments.verdicts import Verdict
     from xfkit.evidence.measures.costs import Cost, cost
+    from xfkit.evidence.measures.insides import look_inside
     from xfkit.evidence.measures.signals import GainLog, Signals, probe
     from xfkit.evidence.measures.speed import bench
 
@@ -34,6 +35,7 @@ __all__ = [
     "claims",
     "cost",
     "judge",
+    "look_inside",
     "probe",
     "recorded_comparison",
     "recorded_runs",
@@ -53,6 +55,7 @@ _HOMES = {
     "bench": "measures.speed",
     "cost": "measures.costs",
     "judge": "catalogue.records",
+    "look_inside": "measures.insides",
     "probe": "measures.signals",
     "recorded_comparison": "catalogue.records",
     "recorded_runs": "catalogue.records",

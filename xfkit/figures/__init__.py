@@ -4,12 +4,14 @@ from xfkit.figures.blocks import block_diagram, ladder_rung
 from xfkit.figures.combination import combination
 from xfkit.figures.diagrams import altup_diagram, anatomy, pattention_diagram
 from xfkit.figures.display import Picture, Slider, Switches, Table
-from xfkit.figures.playground import Playground
+from xfkit.figures.playground import Live, Playground
 from xfkit.figures.results import differences_plot, learning_curves, search_plot
 from xfkit.figures.scoreboard import claims_table, forest_plot
 from xfkit.figures.style import canvas, colour, heatmap, label_ends
+from xfkit.figures.writing import continuations, label_tokens, loss_line, prompt_ids
 
 __all__ = [
+    "Live",
     "Picture",
     "Playground",
     "Slider",
@@ -22,12 +24,16 @@ __all__ = [
     "claims_table",
     "colour",
     "combination",
+    "continuations",
     "differences_plot",
     "forest_plot",
     "heatmap",
     "label_ends",
+    "label_tokens",
     "ladder_rung",
     "learning_curves",
+    "loss_line",
     "pattention_diagram",
+    "prompt_ids",
     "search_plot",
 ]

@@ -5,9 +5,14 @@ from html import escape
 
 from xfkit.figures.display import Picture
 
+Control = tuple | list | bool | str
 HOW_TO_RUN = (
     "This is a still of a playground. To move its controls ({names}), run this notebook "
     "in Jupyter or Colab."
+)
+WHERE_IT_RUNS = (
+    "This is a still of a model that runs in a browser, on the book's site. To use a model of your "
+    "own, run the chapter in Jupyter or Colab."
 )
 # A notebook that is opened with no kernel has the still, and an error where the widget was.
 # So the still hides while its widget is in the same cell's output, and otherwise the error does.
@@ -21,11 +26,12 @@ EITHER = (
 class Playground:
     """Each control is named after an argument of `draw`.
 
-    A tuple (low, high, step, first value) makes a slider, and a list makes a menu. Where no kernel
-    runs, as on the book's site, the first picture shows with a line on how to run it.
+    A tuple (low, high, step, first value) makes a slider, a list a menu, a bool a checkbox, and a
+    string a box for text. Where no kernel runs, as on the book's site, the first picture shows with
+    a line on how to run it.
     """
 
-    def __init__(self, draw: Callable[..., Picture], **controls: tuple | list) -> None:
+    def __init__(self, draw: Callable[..., Picture], **controls: Control) -> None:
         import ipywidgets as widgets  # only the widgets that 7.7 has, which is Colab's
 
         self.draw = draw
@@ -34,6 +40,10 @@ class Playground:
             look = {"description": name.replace("_", " "), "style": {"description_width": "8em"}}
             if isinstance(spec, list):
                 self.controls[name] = widgets.Dropdown(options=spec, **look)
+            elif isinstance(spec, bool):
+                self.controls[name] = widgets.Checkbox(spec, **look)
+            elif isinstance(spec, str):
+                self.controls[name] = widgets.Text(spec, continuous_update=False, **look)
             else:
                 whole = all(isinstance(number, int) for number in spec)
                 limits = dict(zip(("min", "max", "step", "value"), spec, strict=True))
@@ -53,13 +63,15 @@ class Playground:
         except Exception as error:  # a notebook shows no traceback from a callback
             self.view.value = f"<p>{escape(f'{type(error).__name__}: {error}')}</p>"
 
+    def _still(self) -> str:
+        names = escape(", ".join(name.replace("_", " ") for name in self.controls))
+        return self.still.tag() + _note(HOW_TO_RUN.format(names=names))
+
     def _ipython_display_(self) -> None:
         from IPython.display import display
 
-        names = escape(", ".join(name.replace("_", " ") for name in self.controls))
-        note = f'<p class="xf-still"><em>{HOW_TO_RUN.format(names=names)}</em></p>'
         key = self.widget.model_id
-        still = f'<div class="still-{key}">{self.still.tag()}{note}{EITHER.format(key)}</div>'
+        still = f'<div class="still-{key}">{self._still()}{EITHER.format(key)}</div>'
         display({"text/html": still, "text/plain": repr(self)}, raw=True)
         self.widget.add_class(f"live-{key}")
         view = {"version_major": 2, "version_minor": 0, "model_id": key}
@@ -68,3 +80,22 @@ class Playground:
 
     def __repr__(self) -> str:
         return f"<Playground: {', '.join(self.controls)}>"
+
+
+class Live(Playground):
+    """A playground in whose place the book's site runs the `demo` of that name, in the page."""
+
+    def __init__(self, demo: str, draw: Callable[..., Picture], **controls: Control) -> None:
+        super().__init__(draw, **controls)
+        self.demo = demo
+
+    def _still(self) -> str:
+        return live_still(self.demo, self.still)
+
+
+def live_still(demo: str, picture: Picture) -> str:
+    return f'<div data-live="{escape(demo)}">{picture.tag()}{_note(WHERE_IT_RUNS)}</div>'
+
+
+def _note(text: str) -> str:
+    return f'<p class="xf-still"><em>{text}</em></p>'

@@ -85,7 +85,7 @@ def attend(
         if fast.stores_attention(q, k, keep):
             return kernels.Attention.apply(q, k, v, causal)
         if keep is None and (queries in (1, keys) or not causal):
-            return F.scaled_dot_product_attention(q, k, v, is_causal=causal and queries > 1)
+            return F.scaled_dot_product_attention(q, k, v, is_causal=causal and bool(queries > 1))
         if keep is not None and causal and queries == keys > fast.SHORT_CONTEXT:
             return _attend_without_mask(q, k, v, keep)
 
