@@ -23,12 +23,15 @@ def mend_search(site: Path) -> None:
             uses[stem(word)][page] += count
         # Chinese has no spaces, and Sphinx looks inside a word only for three characters or more.
         for piece in set(re.findall(r"(?=([\u4e00-\u9fff]{2}))", text)):
-            _add(index["terms"], piece, page)
-    # Sphinx does not count words. The page that says one most is ranked as if it were its title.
+            index["terms"][piece] = [*_pages(index["terms"], piece), page]
+    # Sphinx counts no words, and ranks any page first that has one in a heading. That place goes
+    # to the page that says it most, and to those that have it in their title.
+    titles = [{stem(word) for word in re.findall(r"\w+", t.lower())} for t in index["titles"]]
     for word, counts in uses.items():
         page, count = counts.most_common(1)[0]
         if count >= OFTEN and word in index["terms"]:
-            _add(index["titleterms"], word, page)
+            index["terms"][word] = _pages(index["terms"], word) + _pages(index["titleterms"], word)
+            index["titleterms"][word] = [n for n, t in enumerate(titles) if n == page or word in t]
     path.write_text(f"Search.setIndex({json.dumps(index)})", encoding="utf-8")
     tools = site / "_static" / "searchtools.js"
     source = tools.read_text(encoding="utf-8")
@@ -36,6 +39,5 @@ def mend_search(site: Path) -> None:
     tools.write_text(source.replace(NOT_PROSE, more), encoding="utf-8")
 
 
-def _add(terms: dict[str, int | list[int]], word: str, page: int) -> None:
-    pages = terms.get(word, [])
-    terms[word] = sorted({page, *([pages] if isinstance(pages, int) else pages)})
+def _pages(terms: dict[str, int | list[int]], word: str) -> list[int]:
+    return [pages] if isinstance(pages := terms.get(word, []), int) else pages

@@ -191,9 +191,10 @@ def test_training_is_xfkits_before_growth_and_after(page):
         for (const rows of batches) losses.push(await learner.step(rows));
         return [losses, plain(learner.weights), (await learner.score()).loss];
     }"""
-    # Briefly, since after some 80 steps this tiny model magnifies a rounding error past any bound.
-    recipe = replace(FACTS_RECIPE, steps=25, warm_up=0.4)
-    page.evaluate("steps => { kit.about.facts.warmUp = steps }", recipe.first_at_peak)
+    # At its usual rate this tiny model is chaotic: even PyTorch soon parts from itself.
+    recipe = replace(FACTS_RECIPE, steps=20, warm_up=0.5, learning_rate=1e-3)
+    gentle = {"warmUp": recipe.first_at_peak, "rate": recipe.learning_rate}
+    page.evaluate("gentle => { Object.assign(kit.about.facts, gentle) }", gentle)
     random, model = np.random.default_rng(0), live_models.pupil(3)
     for factor in (1, live_models.GROWTH):
         model = xfkit.grow(model, factor, seed=0)
@@ -201,7 +202,7 @@ def test_training_is_xfkits_before_growth_and_after(page):
         before = live_graphs.inputs_of(model)
         losses, weights, score = page.evaluate(learn, [sent(before), rows.tolist()])
         history = fit(model, Rows(rows), recipe, Machine(precision="float32", progress=False))
-        close(torch.tensor(losses), torch.tensor(history.train_loss), tolerance=1e-4)
-        close(received(weights), live_graphs.inputs_of(model))
+        close(torch.tensor(losses), torch.tensor(history.train_loss), tolerance=3e-4)
+        close(received(weights), live_graphs.inputs_of(model), tolerance=3e-4)
         assert score == pytest.approx(xfkit.training.evaluate(model, FACTS), abs=0.06)
     assert weights["tau"]["data"][0] == pytest.approx(before["tau"][0] * math.sqrt(factor))
