@@ -27,7 +27,7 @@ function View({ kit }: { kit: Kit }) {
   const graph = `${name}-block`;
   const { embed, blocks } = useMemo(() => newModel(kit, graph, seed), [graph, seed]);
   const answer = useAnswer(async () => {
-    const found = await follow(kit, graph, blocks, embed(prompt.ids), gain);
+    const found = await follow(kit, graph, blocks(), embed(prompt.ids), gain);
     return { found, name, labels: prompt.ids.map((id) => kit.vocabulary.label(id).trim()) };
   }, [blocks, prompt.ids.join(), gain]);
 
@@ -58,7 +58,7 @@ function View({ kit }: { kit: Kit }) {
                   points: answer.found.map(({ mean }, passed) => [passed, mean]),
                 },
               ]}
-              x={{ title: "blocks passed", ticks: [0, 8, 16, 24, DEPTH] }}
+              x={{ title: "blocks passed", ticks: [0, 6, 12, 18, DEPTH] }}
               y={{ title: "mean cosine between tokens", ticks: [0, 0.25, 0.5, 0.75, 1] }}
               mark={depth}
               alt={told}

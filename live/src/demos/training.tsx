@@ -21,8 +21,11 @@ function View({ kit }: { kit: Kit }) {
     async function* () {
       if (grown && race.grownAt === undefined) race.grow();
       if (race.runners.some(({ curve }) => !curve.length)) await race.score();
-      yield;
-      while (running && race.step < race.goal) yield await race.advance();
+      yield race.step;
+      while (running && race.step < race.goal) {
+        await race.advance();
+        yield race.step;
+      }
     },
     [race, running, grown],
   );

@@ -4,7 +4,7 @@ import { randomLcg } from "d3-random";
 import { fresh, type Kit } from "./kit";
 import { at, mapped, normal, type Tensor, type Tensors } from "./tensors";
 
-export const DEPTH = 32;
+export const DEPTH = 24;
 
 export interface Depth {
   cosines: Tensor; // (T, T)
@@ -19,14 +19,22 @@ export function newModel(kit: Kit, graph: string, seed: number) {
     dims: [ids.length, width],
     data: Float32Array.from(ids.flatMap((id) => [...at(table, id).data])),
   });
-  return { embed, blocks: Array.from({ length: DEPTH }, () => fresh(card, random)) };
+  const drawn: Tensors[] = [];
+  /** Each is drawn when it is first reached: all at once, they would stall the page. */
+  function* blocks() {
+    for (let index = 0; index < DEPTH; index++) {
+      drawn[index] ??= fresh(card, random);
+      yield drawn[index];
+    }
+  }
+  return { embed, blocks };
 }
 
 /** The tokens' likeness before the first block, and after each. `mlpGain` scales every MLP. */
 export async function follow(
   kit: Kit,
   graph: string,
-  blocks: Tensors[],
+  blocks: Iterable<Tensors>,
   tokens: Tensor,
   mlpGain: number,
 ): Promise<Depth[]> {

@@ -81,21 +81,31 @@ export async function openKit({ trained = [], graphs = [] }: Needs): Promise<Kit
   });
   const service = await started;
   const about: About = await (await asset("about")).json();
-  for (const name of [...trained, ...graphs]) {
-    await service.open(name, await (await asset(`${name}.onnx`)).arrayBuffer());
-  }
   const weights: Kit["trained"] = {};
   for (const name of trained) {
     const bytes = await (await asset(`${name}.weights`)).arrayBuffer();
     weights[name] = unpacked(about.cards[name], bytes);
   }
-  const vocabulary = new Vocabulary(about.tokenizer, about.labels);
-  return { about, vocabulary, trained: weights, run: (graph, feeds) => service.run(graph, feeds) };
+  for (const name of [...trained, ...graphs]) {
+    const bytes = await (await asset(`${name}.onnx`)).arrayBuffer();
+    await service.open(name, bytes, weights[name] ?? {});
+  }
+  const run = (graph: string, feeds: Feeds) => {
+    const unsent = Object.entries(feeds).filter(([name, x]) => x !== weights[graph]?.[name]);
+    return service.run(graph, Object.fromEntries(unsent));
+  };
+  return {
+    about,
+    vocabulary: new Vocabulary(about.tokenizer, about.labels),
+    trained: weights,
+    run,
+  };
 }
 
 /** The weights are stored as bfloat16, which is the upper half of a float32. */
 function unpacked(card: Card, bytes: ArrayBuffer): Tensors {
-  const bits = new Uint32Array(new Uint16Array(bytes)).map((half) => half << 16);
+  const bits = new Uint32Array(new Uint16Array(bytes));
+  for (let i = 0; i < bits.length; i++) bits[i] <<= 16;
   const all = new Float32Array(bits.buffer);
   let end = 0;
   const tensors = mapValues(card.tensors, ({ dims }) => {

@@ -12,7 +12,9 @@ export function chancesOf({ data }: Tensor, temperature = 1): Float32Array {
 }
 
 export function topIndices(values: Float32Array, count: number): number[] {
-  return [...values.keys()].sort((a, b) => values[b] - values[a]).slice(0, count);
+  const least = values.slice().sort().at(-count) as number; // quicker than sorting every index
+  const high = [...values.keys()].filter((index) => values[index] >= least);
+  return high.sort((a, b) => values[b] - values[a]).slice(0, count);
 }
 
 /** The index in whose share `point`, from 0 to 1, falls. */
@@ -30,6 +32,11 @@ export function lossOn(logits: Tensor, ids: number[]): number {
   return losses.reduce((a, b) => a + b, 0) / losses.length;
 }
 
+export interface Drawn {
+  id: number;
+  chances: Float32Array;
+}
+
 /** Tokens that follow `prompt`, one at a time, each with the chances from which it was drawn. */
 export async function* write(
   kit: Kit,
@@ -38,7 +45,7 @@ export async function* write(
   prompt: number[],
   temperature: number,
   random: Random,
-): AsyncGenerator<{ id: number; chances: Float32Array }, never> {
+): AsyncGenerator<Drawn, never> {
   const ids = [...prompt];
   while (true) {
     const window = idRows([ids.slice(-kit.about.context)]);

@@ -4,7 +4,12 @@ import { expose } from "comlink";
 import * as ort from "onnxruntime-web/wasm";
 import { type Feeds, mapValues, type Tensors } from "./tensors";
 
-const sessions = new Map<string, ort.InferenceSession>();
+interface Opened {
+  session: ort.InferenceSession;
+  usual: Tensors; // inputs that a run need not be sent again
+}
+
+const sessions = new Map<string, Opened>();
 let turn: Promise<unknown> = Promise.resolve();
 
 /** The runtime does one thing at a time, and several demos may ask at once. */
@@ -21,16 +26,17 @@ const service = {
     ort.env.logLevel = "error";
   },
 
-  open: (graph: string, bytes: ArrayBuffer) =>
+  open: (graph: string, bytes: ArrayBuffer, usual: Tensors) =>
     inTurn(async () => {
-      sessions.set(graph, await ort.InferenceSession.create(bytes, { logSeverityLevel: 3 }));
+      const session = await ort.InferenceSession.create(bytes, { logSeverityLevel: 3 });
+      sessions.set(graph, { session, usual });
     }),
 
   run: (graph: string, feeds: Feeds) =>
     inTurn(async (): Promise<Tensors> => {
-      const session = sessions.get(graph) as ort.InferenceSession;
+      const { session, usual } = sessions.get(graph) as Opened;
       const inputs = session.inputNames.map((name) => {
-        const { data, dims } = feeds[name];
+        const { data, dims } = feeds[name] ?? usual[name];
         return [name, new ort.Tensor(data instanceof Int32Array ? "int32" : "float32", data, dims)];
       });
       const outputs = await session.run(Object.fromEntries(inputs));

@@ -4,9 +4,12 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 
 /**
  * What `job` last yielded. One job runs at a time: new `inputs` end it at its next yield, and only
- * the latest of them are then worked on, so fast typing builds up no queue.
+ * the latest of them are then worked on, so fast typing builds up no queue. A bare yield shows nothing.
  */
-export function useStream<T>(job: () => AsyncIterable<T>, inputs: unknown[]): T | undefined {
+export function useStream<T>(
+  job: () => AsyncIterable<T | undefined>,
+  inputs: unknown[],
+): T | undefined {
   const [latest, setLatest] = useState<{ value?: T; error?: unknown }>({});
   const turn = useRef(Promise.resolve());
   useLayoutEffect(() => {
@@ -15,7 +18,7 @@ export function useStream<T>(job: () => AsyncIterable<T>, inputs: unknown[]): T 
       .then(async () => {
         if (!wanted) return;
         for await (const value of job()) {
-          setLatest({ value });
+          if (value !== undefined) setLatest({ value });
           if (!wanted) return;
         }
       })

@@ -2,7 +2,7 @@
 
 import { randomLcg } from "d3-random";
 import type { Kit } from "../engine/kit";
-import { write } from "../engine/predicting";
+import { type Drawn, write } from "../engine/predicting";
 import type { Tensors } from "../engine/tensors";
 import { Chances } from "./chances";
 import { useStream } from "./hooks";
@@ -32,9 +32,15 @@ export function Writers(props: {
       const pens = writers.map(({ graph, weights }) =>
         write(kit, graph, weights, prompt, temperature, randomLcg(seed)),
       );
-      const rounds = [];
+      const rounds: Drawn[][] = [];
       while (rounds.length < NEW_TOKENS) {
-        rounds.push(await Promise.all(pens.map(async (pen) => (await pen.next()).value)));
+        const round = [];
+        for (const pen of pens) {
+          round.push((await pen.next()).value);
+          // Once there is something to show, a new key need wait for only one model.
+          if (rounds.length && round.length < pens.length) yield;
+        }
+        rounds.push(round);
         yield { prompt, rounds: [...rounds] };
       }
     },
