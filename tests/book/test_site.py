@@ -53,7 +53,7 @@ def playgrounds(path):
 @pytest.mark.parametrize("path", PAGES)
 def test_a_page_is_typeset_accessible_and_fits_the_screen(visit, path):
     page = visit(path, color_scheme="dark")
-    assert page.locator(".math:not(:has(.katex)), .katex-error").count() == 0
+    expect(page.locator(".math:not(:has(.katex)), .katex-error")).to_have_count(0)
     assert page.locator(".math .katex").count() > 10 or path not in CHAPTERS
     assert page.locator("article img:not([alt]), article img[alt='']").count() == 0
     page.locator("article details").evaluate_all("folds => folds.forEach(f => f.open = true)")
