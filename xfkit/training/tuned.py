@@ -24,11 +24,16 @@ def tuned_recipe(width: int, embedding_std: float, **chosen: Any) -> Recipe:
     Adam moves every number by about the same amount, so a table that starts at 1, far larger than
     the matrices, needs a higher rate to change as fast. One that starts as small does not.
     """
-    rate = float(f"{TUNED_RATE * min(1, TUNED_WIDTH / width):.2g}")  # wider, so smaller steps
+    rate = rounded(TUNED_RATE * min(1, TUNED_WIDTH / width))  # wider, so smaller steps
     usual: dict[str, Any] = TUNED | {"learning_rate": rate}
     if embedding_std < LARGE_EMBEDDING:
         usual["embedding_factor"] = 1
     return Recipe(**usual | chosen)
+
+
+def rounded(rate: float) -> float:
+    """To two figures, so that a rate reached in two ways names the same run."""
+    return float(f"{rate:.2g}")
 
 
 def take_recipe(settings: dict[str, Any], models_own: Collection[str] = ()) -> dict[str, Any]:

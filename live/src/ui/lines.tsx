@@ -10,7 +10,6 @@ export interface Line {
   name: string;
   colour: string;
   points: [x: number, y: number][];
-  faint?: boolean;
 }
 
 interface Axis {
@@ -54,15 +53,11 @@ export function Lines(props: { lines: Line[]; x: Axis; y: Axis; mark?: number; a
             y2={HEIGHT - BOTTOM}
           />
         )}
-        {drawn.map(({ name, colour, points, faint }, index) => {
+        {drawn.map(({ name, colour, points }, index) => {
           const [endX, endY] = [x(ends[index][0]), y(ends[index][1])];
           const under = drawn.length > 1 && index === lowest && endY < HEIGHT - BOTTOM - 22;
           return (
-            <g
-              key={name}
-              class={faint ? "xf-tint xf-faint" : "xf-tint"}
-              style={{ "--hue": colour }}
-            >
+            <g key={name} class="xf-tint" style={{ "--hue": colour }}>
               <polyline points={points.map(([a, b]) => `${x(a)},${y(b)}`).join(" ")} />
               <text
                 x={Math.max(endX, LEFT + 90)}

@@ -24,6 +24,7 @@ from xfkit.evidence.catalogue.entrants import (
     Entrant,
 )
 from xfkit.evidence.catalogue.special_runs import NOISE, UNCHANGED
+from xfkit.evidence.catalogue.tuning import DECAY
 from xfkit.evidence.experiments.search import Find, Plan
 from xfkit.evidence.experiments.verdicts import ERROR_MARGIN
 
@@ -86,9 +87,8 @@ SIMPLIFIED = (
 )
 
 FULL_STEPS, STAGE_STEPS, TOKENS = 10_000, 1_000, (24, 40, 64, 96)  # on the table of facts
-_DECAY = ("weight_decay", (0, 0.03, 0.1, 0.3, 1))
 _BASE, _NARROW = (
-    replace(arm, choices=(*arm.choices, _DECAY), starts=arm.starts[-1:])  # the TPU code's
+    replace(arm, choices=(*arm.choices, DECAY), starts=arm.starts[-1:])  # the TPU code's
     for arm in (
         TOKENFORMER.on_a_task(tokens=TOKENS[0], steps=FULL_STEPS, weight_decay=0.03),
         PRE_LN.on_a_task(steps=FULL_STEPS, weight_decay=0.03),

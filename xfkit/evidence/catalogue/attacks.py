@@ -10,6 +10,7 @@ from dataclasses import replace
 from xfkit.evidence.catalogue.setups import Setup, baseline_plan, baseline_setup, flops_of, plan_of
 from xfkit.evidence.experiments.search import Find, Plan
 from xfkit.evidence.experiments.trials import SEARCH_SEED
+from xfkit.training.tuned import rounded
 
 PROMISING = 0.015  # nats ahead on one seed: half of what counts as a win
 SEEDS = (1, 2, 3)
@@ -28,7 +29,7 @@ def changes(base: Setup) -> dict[str, Setup]:
         return name, {"width": wide, "heads": heads + more_heads, "depth": blocks, **more}
 
     def times(name: str, *factors: float) -> dict[str, Setup]:
-        values = (float(f"{factor * base[name]:.2g}") for factor in factors)
+        values = (rounded(factor * base[name]) for factor in factors)
         return {f"{name} {value:g}": {name: value} for value in values}
 
     shapes = [shape(0, 2), shape(0, 3), shape(0, depth + 2), shape(-1, depth), shape(1, depth)]

@@ -7,14 +7,14 @@ from xfkit.evidence.catalogue.enquiry import Enquiry
 from xfkit.evidence.catalogue.entrants import FINE_RATE, RATE, Contender, Entrant, plan_at
 from xfkit.evidence.catalogue.setups import Setup
 from xfkit.evidence.catalogue.special_runs import UNCHANGED, GrowthTrial, recast
-from xfkit.evidence.catalogue.tuning import Choice
+from xfkit.evidence.catalogue.tuning import DECAY, Choice
 from xfkit.evidence.experiments.search import Plan
 
 FIRST_WARM_UP = 0.1
 STAGE_CHOICES: tuple[Choice, ...] = (
     RATE,
     ("warm_up", (0.03, FIRST_WARM_UP, 0.3)),
-    ("weight_decay", (0, 0.03, 0.1, 0.3, 1)),
+    DECAY,
     FINE_RATE,
 )
 

@@ -11,9 +11,10 @@ from typing import Any, Protocol
 from xfkit.evidence.catalogue.enquiry import Enquiry
 from xfkit.evidence.catalogue.invented import TASKS, task_setup
 from xfkit.evidence.catalogue.setups import OWN, Setup, baseline_setup, plan_of
-from xfkit.evidence.catalogue.tuning import CHOICES, Choice, rounded, score
+from xfkit.evidence.catalogue.tuning import CHOICES, Choice
 from xfkit.evidence.experiments.lengths import LENGTHS
-from xfkit.evidence.experiments.search import Plan
+from xfkit.evidence.experiments.search import Plan, score
+from xfkit.training.tuned import rounded
 
 RUNGS = ("48x4", "64x4", "80x4")
 HELD_OUT = "112x4"  # to test what the others predict

@@ -1,13 +1,13 @@
 """How a recipe is found, the baseline's first: one choice at a time, on the search's seed."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from xfkit.evidence.catalogue.setups import Setup, flops_of, plan_of
-from xfkit.evidence.experiments.search import Find, Plan
+from xfkit.evidence.experiments.search import Find, Plan, score
 from xfkit.evidence.experiments.trials import Record
+from xfkit.training.tuned import rounded
 
 # A setting, and the values that it may take, or else the ratio between one value and the next.
 Choice = tuple[str, tuple[object, ...] | float]
@@ -32,6 +32,7 @@ FIRST_GUESS: Setup = {
 }
 LOOKED_AT = ("pre-ln", "sas-p", "tokenformer", "altup")
 RATES = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032)
+DECAY: Choice = ("weight_decay", (0, 0.03, 0.1, 0.3, 1))
 # In the order in which they are settled, each with the values that it may take.
 CHOICES: tuple[Choice, ...] = (
     ("learning_rate", RATES),
@@ -39,7 +40,7 @@ CHOICES: tuple[Choice, ...] = (
     ("cooldown", (0.2, 0.4, 0.6)),
     ("batch_size", (4, 8, 16, 32, 64)),
     ("head_factor", (0.1, 0.3, 1, 3, 10)),
-    ("weight_decay", (0, 0.03, 0.1, 0.3, 1)),
+    DECAY,
     ("betas", ((0.6, 0.99), (0.8, 0.99), (0.9, 0.99), (0.95, 0.99), (0.98, 0.99))),
     ("gain_factor", (0.1, 0.3, 1, 3, 10)),
     ("heads", (1, 2, 3, 4, 6)),
@@ -86,14 +87,6 @@ def walk(
                 break
             setup = setup | {choice: best}
         yield Step(choice, tried, setup)
-
-
-def score(run: Record) -> float:
-    return math.inf if run.val_score is None else run.val_score
-
-
-def rounded(rate: float) -> float:
-    return float(f"{rate:.2g}")
 
 
 def looks(smallest: Setup, largest: Setup) -> list[Plan]:

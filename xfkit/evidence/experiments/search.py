@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from xfkit.evidence.experiments.trials import SEARCH_SEED, Record, Trial
+from xfkit.training.tuned import rounded
 
 # GPT-2's small weights can stall at all three usual rates.
 THREE_RUNGS = (-1, 0, 1)
@@ -44,7 +45,7 @@ class Plan:
 
     def at(self, candidate: Candidate) -> Trial:
         recipe = self.trial.recipe
-        rate = float(f"{recipe.learning_rate * 2**candidate.rung:.2g}")
+        rate = rounded(recipe.learning_rate * 2**candidate.rung)
         factor = self.embedding_factors.get(candidate.init, recipe.embedding_factor)
         return replace(self.trial, init=candidate.init).with_recipe(
             learning_rate=rate, embedding_factor=factor * 4**candidate.embedding_rung
@@ -82,7 +83,7 @@ class ArmRuns:
         for name in ["learning_rate", *["embedding_factor"] * bool(self.plan.embedding_factors)]:
             others = [run for run in tried if getattr(run, name) != getattr(best, name)]
             sides = {getattr(run, name) > getattr(best, name) for run in others}
-            level = any(_rank(run)[0] <= _rank(best)[0] + SLIGHT for run in others)
+            level = any(score(run) <= score(best) + SLIGHT for run in others)
             if len(sides) < 2 and not (level and self.plan.hurried):
                 return True
         return False
@@ -118,9 +119,13 @@ def best_of(runs: Iterable[Record]) -> Record:
     return min(runs, key=_rank)
 
 
+def score(run: Record) -> float:
+    """On the validation split. A diverged run's is the worst."""
+    return math.inf if run.val_score is None else run.val_score
+
+
 def _rank(run: Record) -> tuple[float, float, str, float]:
-    score = math.inf if run.val_score is None else run.val_score
-    return score, run.learning_rate, run.init or "", run.embedding_factor
+    return score(run), run.learning_rate, run.init or "", run.embedding_factor
 
 
 def _best(
@@ -129,8 +134,8 @@ def _best(
     """Each pays the `toll` for every rung that it lies from the centre."""
 
     def rank(candidate: Candidate) -> tuple[object, ...]:
-        score, *ties = _rank(tried[candidate])
-        return score + toll * (abs(candidate.rung) + abs(candidate.embedding_rung)), *ties
+        scored, *ties = _rank(tried[candidate])
+        return scored + toll * (abs(candidate.rung) + abs(candidate.embedding_rung)), *ties
 
     return min(candidates, key=rank)
 
@@ -147,7 +152,7 @@ def _wanted(plan: Plan, tried: dict[Candidate, Record]) -> list[Candidate]:
     leaders = [_best((c for c in tried if c.init == init), tried, toll) for init in plan.starts]
     best = _best(leaders, tried)
     if plan.hurried:
-        leaders = [c for c in leaders if _rank(tried[c])[0] <= _rank(tried[best])[0] + FAR_BEHIND]
+        leaders = [c for c in leaders if score(tried[c]) <= score(tried[best]) + FAR_BEHIND]
     other_rates = [candidate for leader in leaders for candidate in _beside(leader)]
     rungs = (best.embedding_rung - 1, best.embedding_rung + 1) if plan.embedding_factors else ()
     other_factors = [
