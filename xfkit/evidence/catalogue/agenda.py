@@ -86,15 +86,13 @@ SIMPLIFIED = (
     Question("no-norm-trails", Versus(_NO_NORM, SAS_P), "trails"),
 )
 
-FULL_STEPS, STAGE_STEPS, TOKENS = 10_000, 1_000, (24, 40, 64, 96)  # on the table of facts
+FULL_STEPS, STAGE_STEPS, TOKENS = 6000, 600, (18, 32, 52, 80)  # on the table of facts
+_FIRST = {"width": 24, "steps": FULL_STEPS, "weight_decay": 0.03}
 _BASE, _NARROW = (
     replace(arm, choices=(*arm.choices, DECAY), starts=arm.starts[-1:])  # the TPU code's
-    for arm in (
-        TOKENFORMER.on_a_task(tokens=TOKENS[0], steps=FULL_STEPS, weight_decay=0.03),
-        PRE_LN.on_a_task(steps=FULL_STEPS, weight_decay=0.03),
-    )
+    for arm in (TOKENFORMER.on_a_task(tokens=TOKENS[0], **_FIRST), PRE_LN.on_a_task(**_FIRST))
 )
-_WIDE = {"width": 64, "heads": 4}
+_WIDE = {"width": 48, "heads": 4}
 _FULL = _NARROW.variant("pre-ln from scratch", **_WIDE)
 _FULL_TOKENS = _BASE.variant("tokenformer from scratch", tokens=TOKENS[-1])
 _ONE_STAGE = _FULL.variant("pre-ln for one stage", EMBEDDING, steps=STAGE_STEPS)
@@ -110,7 +108,7 @@ _MORE_WIDTH = Chain(
 )
 _TEXT_BASE = Entrant("tokenformer", {"tokens": 36}, like=TOKENFORMER)
 _ON_TEXT = replace(_GROWN, base=_TEXT_BASE, stages=({"tokens": 72, "steps": 1560},))
-_TEXT_FULL = Entrant("pre-ln from scratch", _WIDE | {"learning_rate": 0.006})
+_TEXT_FULL = Entrant("pre-ln from scratch", {"width": 64, "heads": 4, "learning_rate": 0.006})
 TOKENS_AND_GROWTH = (
     _on_ladder("tokenformer-matches", Versus(TOKENFORMER), "matches"),
     _growth_headline("grown-beats-stage-4", Versus(_GROWN, _ONE_STAGE), "beats"),

@@ -31,20 +31,24 @@ class Chain:
 
     def plan(self, enquiry: Enquiry, scale: str) -> Plan:
         base = self.base.setup(enquiry, scale)
-        planned = partial(self._planned, scale, base)
+        links = partial(self._links, scale, base)
         first = base | {"warm_up": FIRST_WARM_UP} | self.how
-        return planned(self.name, enquiry.tune(first, self.choices + STAGE_CHOICES, planned))
+        best = enquiry.tune(first, self.choices + STAGE_CHOICES, lambda *tried: links(*tried)[-1])
+        *earlier, last = links(self.name, best)
+        enquiry.on_seeds(*earlier)  # they are trained anyway, and this records their losses
+        return last
 
-    def _planned(self, scale: str, base: Setup, name: str, setup: Setup) -> Plan:
-        plan = plan_at(scale, name, base)
+    def _links(self, scale: str, base: Setup, name: str, setup: Setup) -> list[Plan]:
+        plans = [plan_at(scale, name, base, keeps_weights=True)]
         for stage in self.stages:
-            grown = plan_at(scale, name, setup | stage)
+            last, grown = plans[-1], plan_at(scale, name, setup | stage)
             if setup["init"] == UNCHANGED:  # the base's size, for the FLOPs of the larger one
-                steps = round(stage["steps"] * grown.flops_per_token / plan.flops_per_token)
+                steps = round(stage["steps"] * grown.flops_per_token / last.flops_per_token)
                 grown = plan_at(scale, name, setup | {"steps": steps})
-            trial = recast(grown.trial, GrowthTrial, after=plan.trial)
-            plan = replace(grown, trial=trial, earlier_flops=spent(plan))
-        return plan
+            continued = len(plans) < len(self.stages)
+            trial = recast(grown.trial, GrowthTrial, after=last.trial, keeps_weights=continued)
+            plans.append(replace(grown, trial=trial, earlier_flops=spent(last)))
+        return plans
 
 
 @dataclass(frozen=True)
