@@ -25,6 +25,7 @@ sphinx:
     language: en
     html_static_path: [book/_static]
     html_css_files: [book.css]
+    html_js_files: [book.js]
     katex_css_path: katex/katex.min.css  # KaTeX 0.16.22, the version that the extension bundles
     myst_heading_anchors: 3
     nb_merge_streams: true

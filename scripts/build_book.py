@@ -8,7 +8,6 @@ A notebook is executed again only if its code, xfkit or requirements.txt has cha
 import argparse
 import contextlib
 import hashlib
-import itertools
 import os
 import re
 import shutil
@@ -54,14 +53,9 @@ def pages(root: Path = ROOT) -> list[str]:
     return [toc["root"], *(page["file"] for part in toc["parts"] for page in part["chapters"])]
 
 
-def decks(root: Path = ROOT) -> dict[str, list[str]]:
-    """The numbered chapters under each caption. A part without one continues the part before."""
-    found, caption = dict[str, list[str]](), ""
-    for part in contents(root)["parts"]:
-        caption = part.get("caption", caption)
-        if part.get("numbered"):
-            found.setdefault(caption, []).extend(page["file"] for page in part["chapters"])
-    return found
+def chapters(root: Path = ROOT) -> list[str]:
+    numbered = (part for part in contents(root)["parts"] if part.get("numbered"))
+    return [page["file"] for part in numbered for page in part["chapters"]]
 
 
 def solutions() -> list[Path]:
@@ -205,12 +199,13 @@ def build_site(
     shutil.copytree(live, site / "_static" / "live", ignore=shutil.ignore_patterns("*.html"))
     for path in site.glob("book/**/*.html"):
         load_live_models(path, site)
+        link_claims(path, site)
         if (size := path.stat().st_size) > PAGE_BYTES:
             raise BuildError(f"{path.name} has {size:,} bytes, and may have {PAGE_BYTES:,}.")
     mend_search(site)
     if wheel:
         shutil.move(wheel, site)
-    build_slides(stage, site / "slides")
+    build_slides(stage, site)
     return site
 
 
@@ -225,7 +220,7 @@ def offer(wheel: Path) -> str:
 def with_links(titles: re.Match[str]) -> str:
     """A lab travels alone, so only its page on the site links to the chapters that it names."""
     line = titles[0]
-    for name in itertools.chain(*decks().values()):
+    for name in chapters():
         title = read(ROOT / f"{name}.ipynb").cells[0].source.partition("\n")[0].removeprefix("# ")
         line = line.replace(f"*{title}*", f"[*{title}*](../../{name}.ipynb)")
     return line
@@ -239,13 +234,20 @@ def load_live_models(path: Path, site: Path) -> None:
         path.write_text(html.replace("</head>", f"{tags}</head>", 1), encoding="utf-8")
 
 
-def build_slides(stage: Path, out: Path) -> None:
-    """A deck for each numbered part, named after its folder."""
-    out.mkdir()
-    for caption, chapters in decks(stage).items():
-        paths = [stage / f"{chapter}.ipynb" for chapter in chapters]
-        deck = slides.deck(caption, list(map(read, paths)))
-        (out / f"{paths[0].parent.name}.html").write_text(deck, encoding="utf-8")
+def link_claims(path: Path, site: Path) -> None:
+    """A notebook travels alone, so only on the site do its claims link to their cards."""
+    board = Path(os.path.relpath(site / "book" / "scoreboard.html", path.parent)).as_posix()
+    link = rf'<a class="reference internal" href="{board}#\1">\2</a>'
+    html = path.read_text(encoding="utf-8")
+    path.write_text(re.sub(r'<span data-claim="(.*?)">(.*?)</span>', link, html), encoding="utf-8")
+
+
+def build_slides(stage: Path, site: Path) -> None:
+    (site / "slides").mkdir()
+    for lecture in slides.lectures():
+        path = site / "slides" / f"{lecture.stem}.html"
+        path.write_text(slides.deck(lecture, stage / "book"), encoding="utf-8")
+        load_live_models(path, site)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Print the built site as one PDF, with a still for each slider.
+"""Print the built site as one PDF, with a still for each slider, and each lecture as another.
 
 python scripts/build_pdf.py [--site _build/html] [--out _build/book.pdf]
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 import yaml
 from browsing import chromium
 from build_book import ROOT, contents, pages
+from playwright.sync_api import Browser
 
 SCRIPT = Path(__file__).with_name("pdf.js")
 FOOTER = '<div class="pageNumber" style="width:100%;text-align:center;font-size:9px"></div>'
@@ -57,6 +58,22 @@ def build_pdf(site: Path, out: Path) -> Path:
     return out
 
 
+def print_slides(site: Path) -> None:
+    with chromium() as browser:
+        for deck in site.resolve().glob("slides/*.html"):
+            print_deck(browser, deck)
+
+
+def print_deck(browser: Browser, deck: Path) -> Path:
+    """Its PDF goes beside it."""
+    with browser.new_page() as tab:
+        tab.goto(f"{deck.as_uri()}?print-pdf")
+        tab.wait_for_selector(".pdf-page")
+        tab.evaluate("document.fonts.ready.then(() => null)")
+        tab.pdf(path=deck.with_suffix(".pdf"), prefer_css_page_size=True, print_background=True)
+    return deck.with_suffix(".pdf")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--site", type=Path, default=ROOT / "_build" / "html")
@@ -64,7 +81,10 @@ def main() -> None:
     arguments = parser.parse_args()
     if not (arguments.site / "index.html").exists():
         sys.exit(f"There is no site in {arguments.site}. Run `make book` first.")
-    print(f"The PDF is {build_pdf(arguments.site, arguments.out)}")
+    print_slides(arguments.site)
+    print(
+        f"The PDF is {build_pdf(arguments.site, arguments.out)}. Each deck has its own beside it."
+    )
 
 
 if __name__ == "__main__":

@@ -72,6 +72,7 @@ def main() -> None:
         executed = build_book.execute_all(arguments.profile, out / "executed")
         site = build_book.build_site(executed, out, edition, pdf=True)
         build_pdf.build_pdf(site, site / "book.pdf")
+        build_pdf.print_slides(site)
         write_notebooks(edition, site)
         push(edition, site, ROOT, arguments.remote)
     except (build_book.BuildError, InputError) as error:

@@ -3,12 +3,13 @@
     python scripts/record_runs.py [CLAIM...] [--dry-run] [--workers N]
     python scripts/record_runs.py --agenda [QUESTION...]
     python scripts/record_runs.py --index
+    python scripts/record_runs.py --base
 
 It makes only the runs that are missing, or whose code has changed, so it resumes. A measurement is
 made if it is missing, or if its claim is named: keep the machine idle for those. When it has been
 through every claim, it deletes the runs that none of them uses. Last, it writes the index that
 `xfkit claims` reads; with --index it does only that. With --agenda it works on the questions that
-have no verdict yet.
+have no verdict yet. Those at the held-out size run only when they are named.
 """
 
 import argparse
@@ -17,14 +18,17 @@ import functools
 import shutil
 from collections.abc import Sequence
 
-from xfkit.evidence.catalogue import agenda, index, papers
-from xfkit.evidence.catalogue.enquiry import Unrecorded
-from xfkit.evidence.catalogue.kinds import Control, Derived, Measured, Trained
+from xfkit.evidence.catalogue import agenda, growth, index, papers
+from xfkit.evidence.catalogue.enquiry import RECORDED, Enquiry, Unrecorded
+from xfkit.evidence.catalogue.kinds import Control, Derived, Measured, Question, Trained
 from xfkit.evidence.catalogue.measurements import latencies
-from xfkit.evidence.catalogue.records import RECORDED, claim_plans, groundwork
-from xfkit.evidence.experiments.search import advance
+from xfkit.evidence.catalogue.records import claim_plans, groundwork
+from xfkit.evidence.experiments.running import Worker, weights_folders
+from xfkit.evidence.experiments.search import Plan
+from xfkit.evidence.experiments.signatures import signature
 from xfkit.evidence.experiments.store import LOCKS, Store
 from xfkit.evidence.experiments.sweeps import Sweep
+from xfkit.training import checkpoint
 from xfkit.training.device import choose_device
 from xfkit.training.profiles import SCALES
 
@@ -57,8 +61,7 @@ def time_arms(claim: Derived, store: Store, again: bool) -> None:
 def train(claims: list[Trained], store: Store, workers: int | None, dry_run: bool) -> None:
     """In stages, since each stage's searches start from the winners of those before it."""
 
-    def record(stage: str) -> bool:
-        """Whether it made any run."""
+    for stage in ("groundwork", *SCALES):
         sweep = Sweep(store, choose_device("cpu"), workers)
         # Timed again on another machine, the arms at equal time would all need new runs.
         pace = functools.partial(sweep.pace, any_machine=True, keep=not dry_run)
@@ -72,35 +75,33 @@ def train(claims: list[Trained], store: Store, workers: int | None, dry_run: boo
                 if not dry_run:
                     raise
                 print(f"Not in the cost: {error}")
-        if runs := sweep.estimate()["runs"]:
+        if sweep.estimate()["runs"]:
             print(f"{stage}: {sweep.statement()}", flush=True)
         if not dry_run:
             sweep.run(progress=True)
             drop_superseded(store)
-        return bool(runs) and not dry_run
-
-    while record("groundwork"):  # a chain of growths gets one link longer each time
-        pass
-    for scale in SCALES:
-        record(scale)
 
 
 def check(
-    questions: Sequence[Control | agenda.Question], store: Store, workers: int | None, dry_run: bool
+    claims: Sequence[Control | Question], store: Store, workers: int | None, dry_run: bool
 ) -> None:
-    """In rounds, since what is tried next can depend on how the last runs came out."""
-    sweep, added = Sweep(store, choose_device("cpu"), workers), set()
-    while True:
-        wanted = {(p.trial.key, p.seeds): p for q in questions for p in q.plans(RECORDED.find)}
-        sweep.add([plan for key, plan in wanted.items() if key not in added])
-        added |= set(wanted)
-        if not sweep.estimate()["runs"]:
-            return
-        print(f"The next round: {sweep.statement()}", flush=True)
-        if dry_run:
-            return
-        sweep.run(progress=True)
+    def wanted() -> list[Plan]:
         drop_superseded(store)
+        return [plan for claim in claims for plan in claim.plans(RECORDED.find)]
+
+    sweep = Sweep(store, choose_device("cpu"), workers)
+    sweep.add(wanted())
+    print(f"The first round: {sweep.statement()}", flush=True)
+    if not dry_run:
+        sweep.pursue(wanted, progress=True)
+
+
+def keep_base() -> None:
+    trial = growth.BASE.plan(Enquiry(RECORDED.find, 1), "facts").trial.with_recipe(seed=1)
+    ((_, folder),) = weights_folders(trial, code := signature(trial))
+    if not folder.exists():
+        Worker(choose_device("cpu"), 1).run(trial, code)
+    checkpoint.save(checkpoint.load(folder), growth.KEPT)
 
 
 def main() -> None:
@@ -111,22 +112,26 @@ def main() -> None:
     parser.add_argument("--workers", type=int)
     parser.add_argument("--index", action="store_true", help="after an edit that needs no run")
     parser.add_argument("--agenda", action="store_true", help="those that have no verdict yet")
+    parser.add_argument("--base", action="store_true", help="save the model that readers grow")
     arguments = parser.parse_args()
+    if arguments.base:
+        return keep_base()
     if arguments.index:
         return index.write_index()
-    questions, store = {each.id: each for each in agenda.EVERYTHING}, Store(RECORDED.folder)
+    questions = {each.id: each for each in (*agenda.QUESTIONS, *agenda.PREDICTED)}
+    store = Store(RECORDED.folder)
     if unknown := set(arguments.claims) - set(questions if arguments.agenda else known):
         parser.error(f"unknown claim {min(unknown)}")
     if arguments.agenda:
-        chosen = [questions[name] for name in arguments.claims or questions]
+        chosen = [questions[name] for name in arguments.claims] or agenda.QUESTIONS
         check(chosen, store, arguments.workers, arguments.dry_run)
         return index.write_index()
     claims = [known[name] for name in arguments.claims or known]
     for claim in claims:
         if isinstance(claim, Measured) and claim.work != "count":
             measure(claim, store, bool(arguments.claims), arguments.dry_run)
-    controls = [claim for claim in claims if isinstance(claim, Control)]
-    check(controls, store, arguments.workers, arguments.dry_run)
+    planned = [claim for claim in claims if isinstance(claim, Control | Question)]
+    check(planned, store, arguments.workers, arguments.dry_run)
     derived = [claim for claim in claims if isinstance(claim, Derived)]
     trained = [claim for claim in claims if isinstance(claim, Trained)]
     trained += [source for claim in derived for source in claim.sources if source not in trained]
@@ -136,8 +141,8 @@ def main() -> None:
             time_arms(claim, store, bool(arguments.claims))
     if not (arguments.claims or arguments.dry_run):
         awaited = Store(store.folder)
-        for plan in (plan for each in questions.values() for plan in each.plans(awaited.find)):
-            advance(plan, awaited.find)
+        for question in questions.values():
+            question.plans(awaited.find)  # which looks each of its runs up
         for path in set(store.folder.glob("*.json")) - store.used - awaited.used:
             path.unlink()
         shutil.rmtree(store.folder / LOCKS, ignore_errors=True)

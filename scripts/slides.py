@@ -1,103 +1,120 @@
-"""Lecture slides for a part of the book, from its executed chapters: one offline file.
+"""A written lecture, from course/lectures/, as one reveal.js file that works offline.
 
-A slide is a chapter's question, an equation, a definition in code, a prediction, a figure, or what
-to remember. The prose around each becomes the speaker's notes.
+Its figures and code come from the executed chapters, and its verdicts from the records.
 """
 
+import ast
 import base64
 import re
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 
+import nbformat
 from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
-from nbformat import NotebookNode
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+from xfkit import evidence, figures
+from xfkit.errors import InputError, check_choice
+
+ROOT = Path(__file__).parents[1]
+LECTURES = ROOT / "course" / "lectures"
 TEMPLATE = Path(__file__).with_name("slides.html")
-KATEX = Path(__file__).parents[1] / "book" / "_static" / "katex"
-LONGEST_CODE = 24  # lines
-MARKDOWN = MarkdownIt().enable("table").use(dollarmath_plugin, double_inline=True)
+KATEX = ROOT / "book" / "_static" / "katex"
+REVEAL = ROOT / "live" / "node_modules" / "reveal.js"
+MARKDOWN = MarkdownIt().enable("table").use(dollarmath_plugin)
+SLIDE = re.compile(r"(#+ .*?)\n\nNotes \((\d+) min\): (.*)", re.S)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Slide:
-    title: str
-    body: str
-    notes: str = ""
+    text: str  # Markdown, from its title on
+    minutes: int
+    notes: str
 
 
-def deck(title: str, chapters: Sequence[NotebookNode]) -> str:
-    sections = "\n".join(
-        f"<section><h2>{MARKDOWN.renderInline(slide.title)}</h2>"
-        f"<div class='body'>{slide.body}</div><aside>{_html(slide.notes)}</aside></section>"
-        for chapter in chapters
-        for slide in slides(chapter)
-    )
+def lectures() -> list[Path]:
+    return sorted(LECTURES.glob("*.md"))
+
+
+def read(lecture: Path) -> list[Slide]:
+    slides = []
+    for number, text in enumerate(lecture.read_text(encoding="utf-8").split("\n---\n"), 1):
+        if not (parts := SLIDE.fullmatch(text.strip())):
+            raise InputError(f"Slide {number} of {lecture.name} needs a title, and timed notes.")
+        slides.append(Slide(parts[1], int(parts[2]), parts[3]))
+    return slides
+
+
+def deck(lecture: Path, book: Path) -> str:
+    """`book` is a folder of executed chapters."""
+    slides = read(lecture)
+    scripts = REVEAL / "dist/reveal.js", REVEAL / "dist/plugin/notes.js"
     parts = {
-        "TITLE": escape(title),
-        "STYLES": _katex_styles() + HtmlFormatter().get_style_defs(".highlight"),
-        "KATEX": (files("sphinxcontrib") / "katex.min.js").read_text(encoding="utf-8"),
-        "SLIDES": sections,
+        "TITLE": escape(slides[0].text.partition("\n")[0].removeprefix("# ")),
+        "NOTICE": _text(REVEAL / "LICENSE"),
+        "STYLES": _text(REVEAL / "dist/reveal.css")
+        + _katex_styles()
+        + HtmlFormatter().get_style_defs(".highlight"),
+        "SCRIPTS": "\n".join(map(_text, scripts))
+        + (files("sphinxcontrib") / "katex.min.js").read_text(encoding="utf-8"),
+        "SLIDES": "\n".join(_section(slide, book) for slide in slides),
     }
-    return re.sub(r"@([A-Z]+)@", lambda m: parts[m[1]], TEMPLATE.read_text(encoding="utf-8"))
+    return re.sub(r"@([A-Z]+)@", lambda mark: parts[mark[1]], _text(TEMPLATE))
 
 
-def slides(chapter: NotebookNode) -> list[Slide]:
-    made: list[Slide] = []
-    title, said = "", ""  # the prose since the last slide
-    for kind, text in _pieces(chapter):
-        if kind == "heading" or text == "":
-            if made:
-                made[-1].notes += said
-            title, said = text, ""
-            if title in ("Exercises", "Sources"):
-                break
-        elif kind == "prose" and not _stands_alone(text, title, first=not made):
-            said += f"{text}\n\n"
-        else:
-            if kind == "equation":  # with the sentence that leads up to it
-                text = re.split(r"(?<=[.?]) (?=[A-Z])|\n\n", said.strip())[-1] + f"\n\n{text}"
-            made.append(Slide(title, text if kind == "html" else _html(text), said))
-            said = ""
-    return made
+def _section(slide: Slide, book: Path) -> str:
+    def included(line: re.Match[str]) -> str:
+        kind, *names = line[1].split()
+        if kind == "claims":
+            return _claims(names)
+        cells = nbformat.read(book / f"{names[0]}.ipynb", as_version=4).cells
+        code = [cell for cell in cells if cell.cell_type == "code"]
+        return {"figure": _figure, "code": _definition}[kind](code, names[1])
+
+    html = re.sub(r"<p>@(.*)</p>", included, MARKDOWN.render(slide.text))
+    title, body = html.split("\n", 1)
+    vote = " vote" * slide.text.startswith("## Vote")
+    return (
+        f'<section data-timing="{60 * slide.minutes}"><div class="page{vote}">{title}'
+        f'<div class="body">{body}</div></div><aside class="notes">'
+        f"<p><b>{slide.minutes} min.</b> {escape(slide.notes)}</p></aside></section>"
+    )
 
 
-def _stands_alone(text: str, title: str, first: bool) -> bool:
-    question = first and re.fullmatch(r"\*\*.*\?\*\*", text, re.S)
-    return bool(question) or text.startswith(("> **Predict", "|")) or title == "What to remember"
+def _figure(cells: list[nbformat.NotebookNode], name: str) -> str:
+    """The output of the cell with this id."""
+    shown = {
+        cell.id: output.data["text/html"]
+        for cell in cells
+        for output in cell.outputs
+        if "text/html" in output.get("data", {})
+    }
+    check_choice("figure", name, shown)
+    html = re.sub(r'<p class="xf-still">.*?</p>|<style>.*</style>', "", shown[name])
+    return f'<div class="figure" data-prevent-swipe>{html}</div>'
 
 
-def _pieces(chapter: NotebookNode) -> Iterator[tuple[str, str]]:
-    for cell in chapter.cells:
-        tags = set(cell.metadata.get("tags", []))
-        if cell.cell_type == "markdown":
-            for text in re.split(r"\n{2,}", re.sub(r"(?s)```.*?```", "", cell.source)):
-                if heading := re.fullmatch(r"#+ (.*)", text.strip()):
-                    yield "heading", heading[1]
-                elif text.strip() and "xf-buttons" not in text:
-                    yield "equation" if text.startswith("$$") else "prose", text.strip()
-        elif "remove-cell" not in tags:
-            defines = re.match(r"(@.*\n)*(def|class) ", cell.source)
-            folded = tags & {"hide-input", "remove-input"}
-            if defines and not folded and len(cell.source.splitlines()) <= LONGEST_CODE:
-                yield "html", highlight(cell.source, PythonLexer(), HtmlFormatter())
-            for output in cell.outputs:
-                if shown := output.get("data", {}).get("text/html"):
-                    yield (
-                        "html",
-                        re.sub(r'<p class="xf-still">.*?</p>|<style>.*</style>', "", shown),
-                    )
+def _definition(cells: list[nbformat.NotebookNode], name: str) -> str:
+    defined = {}
+    for cell in cells:
+        for node in ast.parse(cell.source).body:
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                first = min(each.lineno for each in (node, *node.decorator_list))
+                defined[node.name] = cell.source.splitlines()[first - 1 : node.end_lineno]
+    check_choice("function or class", name, defined)
+    return highlight("\n".join(defined[name]), PythonLexer(), HtmlFormatter())
 
 
-def _html(markdown: str) -> str:
-    """Without links, which would lead nowhere from a file that travels alone."""
-    return re.sub(r"</?a\b[^>]*>", "", MARKDOWN.render(markdown))
+def _claims(names: list[str]) -> str:
+    known = {claim["id"]: claim for claim in evidence.claims()}
+    for name in names:
+        check_choice("claim", name, known)
+    return figures.claims_table([known[name] for name in names])._repr_html_()
 
 
 def _katex_styles() -> str:
@@ -105,5 +122,10 @@ def _katex_styles() -> str:
         font = base64.b64encode((KATEX / match[1]).read_bytes()).decode()
         return f'src:url(data:font/woff2;base64,{font}) format("woff2")'
 
-    styles = (KATEX / "katex.min.css").read_text(encoding="utf-8")
-    return re.sub(r"src:url\((fonts/[^)]*\.woff2)\)[^;}]*", embedded, styles)
+    return re.sub(
+        r"src:url\((fonts/[^)]*\.woff2)\)[^;}]*", embedded, _text(KATEX / "katex.min.css")
+    )
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8")

@@ -99,12 +99,11 @@ def test_nbval_fails_when_a_marked_value_changes(executed, tmp_path):
 
 
 def test_only_chapters_are_numbered_and_each_paper_opens_its_part():
-    decks, pages = build_book.decks(), build_book.pages()
-    numbered = [build_book.ROOT / f"{name}.ipynb" for names in decks.values() for name in names]
-    assert sorted(numbered) == CHAPTERS
-    for caption in ("Simplified blocks", "Tokenformer", "AltUp"):
-        first = decks[caption][0]
-        assert pages[pages.index(first) - 1] == f"{first.rpartition('/')[0]}/the-paper"
+    numbered, pages = build_book.chapters(), build_book.pages()
+    assert sorted(build_book.ROOT / f"{name}.ipynb" for name in numbered) == CHAPTERS
+    for part in ("book/simplified/", "book/tokenformer/", "book/altup/"):
+        first = next(name for name in numbered if name.startswith(part))
+        assert pages[pages.index(first) - 1] == f"{part}the-paper"
 
 
 def test_a_notebook_outside_the_contents_fails_the_build(tmp_path):

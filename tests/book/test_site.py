@@ -8,23 +8,21 @@ import subprocess
 import sys
 import tempfile
 import urllib.parse
-import urllib.request
 from pathlib import Path
 
 import build_book
 import build_pdf
 import pypdf
 import pytest
-from browsing import PATIENCE
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
-from site_checks import DESKTOP, PHONE, each_pass
+from site_checks import PHONE, each_pass
 
 import xfkit
 from xfkit import evidence
 
 PAGES = [f"{name}.html" for name in build_book.pages()]
-CHAPTERS = [f"{name}.html" for names in build_book.decks().values() for name in names]
+CHAPTERS = [f"{name}.html" for name in build_book.chapters()]
 PROSE = """article => {
     const copy = article.cloneNode(true);
     copy.querySelectorAll("pre, code, .math").forEach(part => part.remove());
@@ -229,14 +227,21 @@ def test_sliders_answer_to_keyboard_and_mouse_and_a_playground_is_a_still(visit,
 def test_the_scoreboard_has_every_claim_with_its_command_and_chapter(visit):
     page, claims = visit("book/scoreboard.html"), evidence.claims()
     for claim in claims:
-        title = page.get_by_text(claim["claim"], exact=True)  # one may begin another
-        card = page.locator("article details", has=title)
+        card = page.locator(f"article details#{claim['id']}")
         card.locator("summary").click()
         for result in claim["recorded"]:
             expect(card).to_contain_text(result["command"], use_inner_text=True)
     links = page.get_by_role("link", name="Read the chapter").all()
     assert [a.get_attribute("href") for a in links] == [f"{c['chapter']}.html" for c in claims]
-    expect(visit("book/intro.html").locator(".xf-table")).to_contain_text(claims[0]["claim"])
+
+
+@pytest.mark.parametrize(
+    "path", ["book/intro.html", "book/scoreboard.html", "book/tokenformer/growing-a-model.html"]
+)
+def test_a_claim_in_a_table_leads_to_its_open_card(visit, path):
+    page, claim = visit(path), "growth-costs-less"
+    page.locator(f".xf-table a[href$='#{claim}']").first.click()
+    expect(page.locator(f"details#{claim}[open] > summary")).to_be_in_viewport()
 
 
 def test_the_explorers_switches_show_all_eight_models(visit):
@@ -249,31 +254,6 @@ def test_the_explorers_switches_show_all_eight_models(visit):
         assert explorer.locator("img:visible").get_attribute("alt").startswith(f"{name}:")
     explorer.get_by_label("altup").press("Space")
     assert explorer.locator("img:visible").get_attribute("alt").startswith("sas-p+tokenformer:")
-
-
-def test_each_parts_slides_work_alone_and_offline(visit, browser, tmp_path):
-    links = visit("book/labs/guide.html").locator("article a[href*='slides/']")
-    decks = links.evaluate_all("links => links.map(link => link.href)")
-    assert {Path(deck).stem for deck in decks} == {page.split("/")[1] for page in CHAPTERS}
-    for deck in decks:
-        urllib.request.urlretrieve(deck, saved := tmp_path / Path(deck).name)
-        page, asked = browser.new_page(viewport=DESKTOP, offline=True), []
-        page.set_default_timeout(PATIENCE)
-        page.on("request", lambda request, asked=asked: asked.append(request.url))
-        page.goto(saved.as_uri())
-        assert asked == [saved.as_uri()]
-        assert page.locator(".math:not(:has(.katex)), .katex-error").count() == 0
-        for part in (".katex", "img", "pre", "blockquote", ".xf-slider", "li"):
-            assert page.locator(f".body {part}").count()
-        assert page.locator(".xf-still").count() == 0  # nobody can run a slide
-        stills = page.locator("[class^='still-'] img:visible").count()
-        assert stills == sum(playgrounds(c) for c in CHAPTERS if f"/{saved.stem}/" in c)
-        page.keyboard.press("ArrowRight")
-        expect(page.locator("section").nth(1)).to_be_in_viewport(ratio=0.9)
-        expect(page.locator("aside").first).to_be_hidden()
-        page.keyboard.press("n")
-        expect(page.locator("aside").first).to_be_visible()
-        page.close()
 
 
 def test_the_books_own_styles_apply(visit):

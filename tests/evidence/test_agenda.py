@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import made_up_run
 
-from xfkit.evidence.catalogue import agenda, differences
+from xfkit.evidence.catalogue import agenda, differences, growth, results
 from xfkit.evidence.catalogue.chains import spent
 from xfkit.evidence.catalogue.differences import Versus
 from xfkit.evidence.catalogue.enquiry import Enquiry, plans_for
@@ -15,7 +15,7 @@ from xfkit.evidence.catalogue.entrants import ALTUP, PRE_LN, SAS_P, TOKENFORMER,
 from xfkit.evidence.measures.costs import cost
 from xfkit.models.parts import count_parameters
 
-QUESTIONS = {each.id: each for each in agenda.EVERYTHING}
+QUESTIONS = {each.id: each for each in (*agenda.QUESTIONS, *growth.CLAIMS)}
 
 
 def world(loss):
@@ -31,10 +31,10 @@ def world(loss):
 
 
 def test_the_list_is_as_long_as_the_manual_says():
-    headlines = sum(each.headline for each in agenda.QUESTIONS)
+    headlines = sum(each.headline for each in QUESTIONS.values())
     assert headlines + len(agenda.MEASURED["headline"]) == 12
-    assert len(agenda.QUESTIONS) - headlines + len(agenda.MEASURED["other"]) == 20
-    assert all(each.seeds >= (5 if each.headline else 3) for each in agenda.QUESTIONS)
+    assert len(QUESTIONS) - headlines + len(agenda.MEASURED["other"]) == 20
+    assert all(each.seeds >= (5 if each.headline else 3) for each in QUESTIONS.values())
 
 
 def test_the_search_finds_a_papers_own_start_at_its_own_rate_and_its_own_factor():
@@ -90,7 +90,18 @@ AHEAD, BEHIND, LOST = [-0.1, -0.11, -0.09], [0.1, 0.11, 0.09], [-0.1, -0.101, ma
     ],
 )
 def test_the_longest_lengths_and_largest_sizes_must_agree(sizes, expected):
-    assert differences.outcome(list(map(np.array, sizes)), "beats", 0.03) == expected
+    lengths = (differences.by_length(np.array(size), "beats", 0.03) for size in sizes)
+    by_size = [differences.agreed([each.outcome for each in size]) for size in lengths]
+    assert differences.agreed(by_size) == expected
+
+
+def test_a_verdict_that_a_shorter_length_contradicts_is_inconclusive():
+    def loss(trial, steps):
+        ahead = 0.1 if steps == trial.recipe.steps else -0.1
+        return 3 - ahead * (trial.architecture == "altup") + 0.001 * trial.recipe.seed
+
+    result = results.question(QUESTIONS["altup-beats"], "48x4", world(loss).find)
+    assert (result["difference"], result["verdict"]) == (-0.1, "inconclusive")
 
 
 def test_a_prediction_covers_new_seeds_as_often_as_it_says():
@@ -118,6 +129,21 @@ def test_growths_rivals_spend_what_it_does(name):
     contrast, enquiry = QUESTIONS[name].contrast, world(lambda *_: 1)
     grown = contrast.arm.plan(enquiry, "facts")
     assert count_parameters(grown.trial.model()) == grown.parameters
-    assert [each.settings["tokens"] for each in grown.trial.earlier] == [24, 40, 64]
+    assert [each.settings["tokens"] for each in grown.trial.earlier] == [18, 32, 52]
     for rival in (contrast.baseline, *contrast.beside):
         assert spent(rival.plan(enquiry, "facts")) == pytest.approx(spent(grown), rel=1e-3)
+
+
+def test_each_arm_is_given_its_own_search_and_not_its_bases():
+    enquiry = world(lambda *_: 1)
+    QUESTIONS["raising-tau-beats-freezing"].contrast(enquiry, "facts")
+    frozen, raised = enquiry.arms.values()
+    assert {run.steps for run in frozen.search} == {growth.STAGE_STEPS}
+    assert len(frozen.search) == len(raised.search) == 5  # a start, and two pairs of neighbours
+
+
+@pytest.mark.parametrize("name", ["grown-matches-full", "tokens-beat-width"])
+def test_growths_rivals_end_with_as_many_parameters(name):
+    QUESTIONS[name].contrast(enquiry := world(lambda *_: 1), "facts")
+    theirs, ours = (count_parameters(arm.plan.trial.model()) for arm in enquiry.arms.values())
+    assert ours == pytest.approx(theirs, rel=0.01)

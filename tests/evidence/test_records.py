@@ -6,22 +6,22 @@ import torch
 from stored_trials import trial_of
 
 from xfkit import InputError
-from xfkit.evidence import claims, judge, recorded_runs, search_runs, tuned
+from xfkit.data import Facts
+from xfkit.evidence import claims, growth_base, judge, recorded_runs, search_runs, tuned
 from xfkit.evidence.catalogue import agenda, index, scoreboard
-from xfkit.evidence.catalogue.kinds import Control, Measured, Trained
+from xfkit.evidence.catalogue.enquiry import RECORDED, Unrecorded
+from xfkit.evidence.catalogue.kinds import Control, Measured, Question, Trained
 from xfkit.evidence.catalogue.measurements import Workload
 from xfkit.evidence.catalogue.papers import CLAIMS
 from xfkit.evidence.catalogue.records import (
-    RECORDED,
-    Unrecorded,
     control_runs,
     recorded,
     recorded_measurement,
 )
-from xfkit.evidence.catalogue.series import StagedArm
 from xfkit.evidence.experiments.search import advance, best_of
 from xfkit.evidence.experiments.signatures import agree, fingerprint
 from xfkit.evidence.experiments.verdicts import overfitted
+from xfkit.training import evaluate
 from xfkit.training.profiles import SCALES
 from xfkit.training.recipe import Recipe
 from xfkit.training.tuned import tuned_recipe
@@ -87,8 +87,6 @@ def test_each_search_brackets_its_best_and_the_seeds_use_it(claim, scale):
             assert not overfitted(run) and (run.epochs < 1.1 or claim.network == "image")
     halved = (claim.downstream and claim.network == "encoder") or claim.data == "cmudict"
     steps = [claim.length * SCALES[scale].steps // (2 if halved else 1)] * 2
-    if isinstance(claim.arm, StagedArm):
-        steps = [arm.steps(SCALES[scale]) for arm in (claim.baseline, claim.arm)]
     baseline, arm = (comparison.runs(name)[0].steps for name in comparison.names)
     assert baseline == steps[0] and (arm == steps[1] or claim.equal in ("time", "flops"))
 
@@ -116,8 +114,11 @@ def test_the_index_is_fresh_and_every_recorded_run_is_behind_a_claim(monkeypatch
     for claim in (claim for claim in CLAIMS if isinstance(claim, Control) and claim.pending):
         with pytest.raises(Unrecorded):  # or it is pending no longer
             control_runs(claim)
-    for plan in (plan for each in agenda.EVERYTHING for plan in each.plans(RECORDED.find)):
-        advance(plan, RECORDED.find)
+    for claim in (claim for claim in CLAIMS if isinstance(claim, Question) and claim.pending):
+        arms = (advance(plan, RECORDED.find) for plan in claim.plans(RECORDED.find))
+        assert any(arm.missing for arm in arms), f"{claim.id} is pending no longer."
+    for question in (*agenda.QUESTIONS, *agenda.PREDICTED):
+        question.plans(RECORDED.find)
     assert RECORDED.used == set(FILES)
 
 
@@ -129,6 +130,13 @@ def test_the_index_is_not_believed_after_a_record_has_changed(monkeypatch, tmp_p
     index.write_index()
     record.write_bytes(b"2")
     assert claims() == [2]
+
+
+def test_the_model_that_readers_grow_is_the_recorded_one():
+    (claim,) = (claim for claim in claims() if claim["id"] == "grown-matches-full")
+    first = claim["recorded"][0]["arms"][1]["stages"][0]
+    loss = evaluate(growth_base(), Facts(), precision="float32")
+    assert loss == pytest.approx(first["val_losses"][0], abs=1e-4), "Run record_runs.py --base"
 
 
 def test_the_chapters_read_the_small_scale():

@@ -2,17 +2,26 @@ import dataclasses
 import json
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import record_runs
 import torch
-from stored_trials import trial_of
 
 import xfkit
 from xfkit import InputError, evidence, training
 from xfkit.data.splits import SPLITS
-from xfkit.evidence.catalogue import index, measurements, papers, records, series, special_runs
+from xfkit.evidence.catalogue import (
+    chains,
+    index,
+    measurements,
+    papers,
+    records,
+    setups,
+    special_runs,
+    tuning,
+)
+from xfkit.evidence.catalogue.differences import Versus
+from xfkit.evidence.catalogue.entrants import RATE, Entrant
 from xfkit.evidence.catalogue.measurements import Measurement
 from xfkit.evidence.catalogue.scoreboard import entries as claims
 from xfkit.evidence.catalogue.table import as_table
@@ -45,7 +54,8 @@ def test_each_entry_says_what_the_scoreboard_needs(entries):
                 "margin": margin,
             }
             outcome = evidence.Verdict(differences=differences, **rule).outcome
-            assert result["verdict"] == ("not testable here" if entry["control"] else outcome)
+            untested = entry["control"] and result["scale"] in profiles.SCALES
+            assert result["verdict"] == ("not testable here" if untested else outcome)
         assert entry["verdict"] == entry["recorded"][-1]["verdict"]
         assert entry["seeds"] == 0 or entry["seeds"] >= 3
         assert (BOOK / f"{entry['chapter']}.ipynb").exists()
@@ -92,7 +102,6 @@ def record(monkeypatch, tmp_path):
     scored_less = lambda **given: planning.Experiment(scored_tokens=64, **given)  # noqa: E731
     monkeypatch.setattr(records, "Experiment", scored_less)
     monkeypatch.setattr("xfkit.evidence.experiments.search.MOST_RUNGS", 2)
-    monkeypatch.setattr(series, "SCORED_TOKENS", 64)
     monkeypatch.setattr(records.RECORDED, "folder", tmp_path / "recorded")
     monkeypatch.setattr(records.RECORDED, "used", set())
     monkeypatch.setattr(index, "write_index", lambda: None)
@@ -157,63 +166,44 @@ def test_fine_tuning_starts_from_its_own_seeds_encoder(record, cache_with_prose)
     assert 1 - tuned.val_accuracy == pytest.approx(ours.val_error, abs=1e-4)
 
 
-def test_a_chain_carries_each_seeds_weights_and_batches_on(record, cache_with_prose, monkeypatch):
-    monkeypatch.setattr(series, "FULL_BUDGET", 5)
-    record("grown-beats-stage-3", seeds=1)
-    comparison = evidence.recorded_comparison("grown-beats-stage-3")
-    assert {run.init for run in comparison.search("grown tokenformer")} == set(
-        special_runs.NEW_KEYS
-    )
-    files = [
-        json.loads(path.read_bytes()) for path in records.RECORDED.folder.glob("tokenformer-*")
-    ]
-    chain = [trial_of(file["trial"]) for file in files if file["trial"]["seed"] == 1]
-    first, *later = sorted(chain, key=lambda trial: trial.settings["tokens"])
-    assert later[-1].earlier == [first, later[0]]
+@pytest.fixture
+def tiny_growth(record, private_cache, monkeypatch):
+    """Growth against training on, for a few steps, with a search of the stages' rate alone."""
+    monkeypatch.setattr(chains, "STAGE_CHOICES", (RATE,))
+    monkeypatch.setattr(tuning, "MOST_RATIOS", 1)
+    monkeypatch.setattr(setups, "SCORED_TOKENS", 96)
+    base = Entrant("", {"architecture": "tokenformer", "width": 8, "tokens": 2, "steps": 3})
+    stages = ({"tokens": 3, "steps": 2}, {"tokens": 5, "steps": 2})
+    grown = chains.Chain("grown", base, stages, {"init": "random keys"})
+    trained_on = dataclasses.replace(grown, name="on", how={"init": special_runs.UNCHANGED})
+    record("growth-beats-training-on", contrast=Versus(grown, trained_on), seeds=2, control=None)
 
-    task, done = first.task(), 0
-    torch.manual_seed(1)
-    model = xfkit.build("tokenformer", init=first.init, **first.settings)
-    onwards = SimpleNamespace(batch=lambda seed, step: task.batch(seed, done + step))
-    onwards.held_out, onwards.loss = task.held_out, task.loss
-    for stage in (first, *later):
+
+def test_a_chain_carries_each_seeds_weights_and_batches_on(tiny_growth):
+    stages = claims()[0]["recorded"][0]["arms"][1]["stages"]
+    task, done = xfkit.data.Facts(), 0
+    model = xfkit.build("tokenformer", seed=2, **stages[0]["settings"])
+    for stage in stages:
         if done:
-            factor = stage.settings["tokens"] / model.recipe.options["tokens"]
-            model = xfkit.grow(model, factor, keys=stage.init.split()[0], seed=1 + done)
-        how = {
-            "steps": stage.recipe.steps,
-            "learning_rate": stage.recipe.learning_rate,
-            "curve_tokens": 8,
-        }
-        done += training.train(model, onwards, seed=1, progress=False, **how).steps
-    (run,) = comparison.runs("grown tokenformer")
-    assert training.evaluate(model, task, tokens=64) == pytest.approx(run.val_loss, abs=1e-4)
-    assert run.parameters == training.count_parameters(model)
-    assert run.epochs == pytest.approx(done * 32 / len(task.corpus.tokens["train"]), abs=1e-5)
+            factor = stage["settings"]["tokens"] / model.settings["tokens"]
+            model = xfkit.grow(model, factor, keys="random", seed=2 + done)
+        how = {"seed": 2, "skip": done, "curve_tokens": 8, "progress": False}
+        done += training.train(model, task, **stage["recipe"], **how).steps
+        loss = training.evaluate(model, task, tokens=96)
+        assert loss == pytest.approx(stage["val_losses"][1], abs=1e-4)
+        assert stage["parameters"] == training.count_parameters(model)
+    assert done == 7
 
 
-def test_the_growth_study_holds_equal_what_it_says():
-    small = profiles.SCALES["small"]
-    for claim in papers.CLAIMS:
-        if isinstance(getattr(claim, "arm", None), series.StagedArm):
-            ours, theirs = (
-                {
-                    "parameters": evidence.cost(arm.architecture, **arm.sizes(small)).parameters,
-                    "flops": arm.flops(small),
-                    "steps": sum(stage.steps(small) for stage in arm.stages),
-                }[claim.equal]
-                for arm in (claim.arm, claim.baseline)
-            )
-            assert ours == pytest.approx(theirs, rel=0.01), claim.id
-
-
-def test_a_widened_rival_is_searched_over_its_noise(record, cache_with_prose):
-    record("tokens-beat-width", seeds=1)
-    comparison = evidence.recorded_comparison("tokens-beat-width")
-    assert {run.init for run in comparison.search("more width")} == set(special_runs.NOISE)
-    for arm in comparison.summary()["arms"]:
-        assert comparison.runs(arm["name"])[0].parameters == arm["parameters"]
-        assert arm["earlier_flops"] > 0
+def test_a_question_is_reproduced_with_a_search_of_the_readers_own(tiny_growth, store):
+    quote = evidence.reproduce(dry_run=True)["cost"]
+    assert quote["runs"] == claims()[0]["recorded"][0]["runs"] == 16 and not store.exists()
+    for search, folder in ((True, store), (False, Path("other"))):
+        (entry,) = evidence.reproduce(search=search, store=folder, workers=1)["claims"]
+        assert entry["yours"]["differences"] == entry["recorded"][0]["differences"]
+        assert len(list(folder.glob("*.json"))) == (16 if search else 10)
+    with pytest.raises(InputError, match="sizes of its own"):
+        evidence.reproduce(entry["id"], scale="medium")
 
 
 def test_images_are_judged_by_their_error(record):

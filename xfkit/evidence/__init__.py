@@ -7,6 +7,7 @@ from xfkit.evidence.catalogue.index import claims
 
 if TYPE_CHECKING:
     from xfkit.evidence.catalogue.baseline import baseline_attempts, baseline_runs, baseline_tuning
+    from xfkit.evidence.catalogue.growth import growth_base
     from xfkit.evidence.catalogue.records import (
         judge,
         recorded_comparison,
@@ -34,6 +35,7 @@ __all__ = [
     "bench",
     "claims",
     "cost",
+    "growth_base",
     "judge",
     "look_inside",
     "probe",
@@ -54,6 +56,7 @@ _HOMES = {
     "baseline_tuning": "catalogue.baseline",
     "bench": "measures.speed",
     "cost": "measures.costs",
+    "growth_base": "catalogue.growth",
     "judge": "catalogue.records",
     "look_inside": "measures.insides",
     "probe": "measures.signals",

@@ -126,6 +126,12 @@ class Switches:
         return f"<Switches: {', '.join(self.labels)}>"
 
 
+class ClaimName(str):
+    """Text in a table, which the book's site links to the card of the claim with this `id`."""
+
+    id: str
+
+
 class Table:
     """Rows that share their keys. Counts get thousands separators, other numbers three decimals."""
 
@@ -136,7 +142,7 @@ class Table:
         def line(tag: str, cells: list[str]) -> str:
             sides = ["left"] + ["right"] * (len(cells) - 1)
             return "".join(
-                f'<{tag} style="text-align:{side};padding:.25em .8em">{escape(cell)}</{tag}>'
+                f'<{tag} style="text-align:{side};padding:.25em .8em">{_html(cell)}</{tag}>'
                 for side, cell in zip(sides, cells, strict=True)
             )
 
@@ -148,7 +154,15 @@ class Table:
         return "\n".join("  ".join(cells) for cells in self.cells)
 
 
+def _html(cell: str) -> str:
+    if isinstance(cell, ClaimName):
+        return f'<span data-claim="{escape(cell.id)}">{escape(cell)}</span>'
+    return escape(cell)
+
+
 def _cell(value: object) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, float):
         return f"{value:z,.3f}"
     return f"{value:,}" if type(value) is int else str(value)

@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 
 from xfkit.errors import InputError
 from xfkit.evidence.catalogue.table import in_words
-from xfkit.figures.display import Picture, Table
+from xfkit.figures.display import ClaimName, Picture, Table
 from xfkit.figures.results import draw_interval, mark_sides
 from xfkit.figures.style import FAINT, INK, canvas, colour
 
@@ -21,7 +21,7 @@ def claims_table(entries: Entries) -> Table:
     return Table(
         [
             {
-                "Claim": "" if index else entry["claim"],
+                "Claim": "" if index else _name(entry),
                 "Scale": result["scale"],
                 "Verdict": result["verdict"],
                 "Measured (95% interval)": in_words(result),
@@ -30,6 +30,15 @@ def claims_table(entries: Entries) -> Table:
             for index, result in enumerate(entry["recorded"])
         ]
     )
+
+
+def _name(entry: dict[str, Any]) -> ClaimName:
+    """Unless it is the usual difference in loss, it says what its figure is."""
+    quantity = entry["metric"].replace("test_error", "difference in test error")
+    ours = "Our question: " * (entry["source"] == "ours")
+    name = ClaimName(ours + entry["claim"] + f" ({quantity})" * (quantity != "test_loss"))
+    name.id = entry["id"]
+    return name
 
 
 def forest_plot(entries: Entries) -> Picture:

@@ -46,7 +46,8 @@ export function Shell({ demo, still }: { demo: Demo; still: HTMLImageElement }) 
 
   const colour = kit?.about.cards[demo.needs.trained?.[0] ?? demo.needs.graphs?.[0] ?? ""].colour;
   return (
-    <section ref={frame} class="xf-demo" aria-label={demo.title} tabIndex={-1}>
+    // biome-ignore lint/a11y/useSemanticElements: reveal.js would take a section for a slide
+    <div ref={frame} class="xf-demo" role="region" aria-label={demo.title} tabIndex={-1}>
       <p class="xf-banner">
         <b>{demo.title}</b> <small>{kit ? "running in your browser" : "a still"}</small>
       </p>
@@ -66,7 +67,7 @@ export function Shell({ demo, still }: { demo: Demo; still: HTMLImageElement }) 
           <img src={still.src} alt={still.alt} />
         </div>
       )}
-    </section>
+    </div>
   );
 }
 

@@ -5,9 +5,8 @@ from typing import Any
 from xfkit.defaults import DEFAULT_PROFILE
 from xfkit.errors import check_choice
 from xfkit.evidence.catalogue import attacks, tuning
-from xfkit.evidence.catalogue.enquiry import Unrecorded
+from xfkit.evidence.catalogue.enquiry import RECORDED, Unrecorded
 from xfkit.evidence.catalogue.entrants import RUNGS
-from xfkit.evidence.catalogue.records import RECORDED
 from xfkit.evidence.catalogue.setups import baseline_plan
 from xfkit.evidence.experiments.search import advance
 from xfkit.evidence.experiments.trials import Record

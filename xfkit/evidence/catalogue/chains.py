@@ -3,20 +3,15 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from xfkit.evidence.catalogue.enquiry import Enquiry
-from xfkit.evidence.catalogue.entrants import FINE_RATE, RATE, Contender, Entrant, plan_at
+from xfkit.evidence.catalogue.enquiry import Contender, Enquiry
+from xfkit.evidence.catalogue.entrants import FINE_RATE, RATE, Entrant, plan_at
 from xfkit.evidence.catalogue.setups import Setup
 from xfkit.evidence.catalogue.special_runs import UNCHANGED, GrowthTrial, recast
 from xfkit.evidence.catalogue.tuning import DECAY, Choice
 from xfkit.evidence.experiments.search import Plan
 
-FIRST_WARM_UP = 0.1
-STAGE_CHOICES: tuple[Choice, ...] = (
-    RATE,
-    ("warm_up", (0.03, FIRST_WARM_UP, 0.3)),
-    DECAY,
-    FINE_RATE,
-)
+WARM_UP = 0.1
+STAGE_CHOICES: tuple[Choice, ...] = (RATE, DECAY)
 
 
 @dataclass(frozen=True)
@@ -32,7 +27,7 @@ class Chain:
     def plan(self, enquiry: Enquiry, scale: str) -> Plan:
         base = self.base.setup(enquiry, scale)
         links = partial(self._links, scale, base)
-        first = base | {"warm_up": FIRST_WARM_UP} | self.how
+        first = base | {"warm_up": WARM_UP} | self.how
         best = enquiry.tune(first, self.choices + STAGE_CHOICES, lambda *tried: links(*tried)[-1])
         *earlier, last = links(self.name, best)
         enquiry.on_seeds(*earlier)  # they are trained anyway, and this records their losses
@@ -57,12 +52,14 @@ class AsCostly:
 
     entrant: Entrant
     rival: Contender
+    choices: tuple[Choice, ...] = (RATE, FINE_RATE)  # to search again, at that length
 
     def plan(self, enquiry: Enquiry, scale: str) -> Plan:
         usual = self.entrant.plan(enquiry, scale)
         share = spent(self.rival.plan(enquiry, scale)) / spent(usual)
         steps = round(share * usual.trial.recipe.steps)
-        plan = self.entrant.variant(self.entrant.name, steps=steps).plan(enquiry, scale)
+        fitted = Entrant(usual.name, {"steps": steps}, self.choices, like=self.entrant)
+        plan = fitted.plan(enquiry, scale)
         return replace(plan, trial=replace(plan.trial, lengths=()))
 
 

@@ -29,8 +29,8 @@ def _leads(baseline: ArmRuns, arm: ArmRuns) -> list[float]:
     return [a - b for a, b in scores if a is not None and b is not None]
 
 
-def _second_leads(arms: Sequence[ArmRuns]) -> list[float]:
-    return _leads(*arms)
+def _last_leads(arms: Sequence[ArmRuns]) -> list[float]:
+    return _leads(*arms[-2:])  # after any searches
 
 
 def _smallest_step(arms: Sequence[ArmRuns]) -> list[float]:
@@ -112,7 +112,7 @@ _unbeaten = partial(
     passes=lambda _low, mean, _high: mean <= LOSS_MARGIN,
     needed=f"a mean of at most {LOSS_MARGIN}",
 )
-_gain = partial(_control, values=_second_leads, **_at_least(CLEAR_GAIN))
+gain = partial(_control, values=_last_leads, **_at_least(CLEAR_GAIN))
 
 CLAIMS = (
     _unbeaten(
@@ -129,11 +129,11 @@ CLAIMS = (
         id="itself-is-no-better",
         claim="The baseline on other seeds is not declared better than itself",
         plans=_itself,
-        values=_second_leads,
+        values=_last_leads,
         passes=lambda low, _mean, _high: low <= 0,
         needed="an interval that is not all above 0",
     ),
-    _gain(
+    gain(
         id="short-runs-mislead",
         claim="At equal FLOPs, half the blocks look better in a short run than in a long one",
         plans=_half_the_blocks,
@@ -141,22 +141,22 @@ CLAIMS = (
         equal="flops",
         metric="lead at a tenth of the length less that at the whole, in nats",
     ),
-    _gain(
+    gain(
         id="depth-helps",
         claim="Twice the depth gains on prose",
         plans=partial(_on_text, "twice as deep", seeds=FIVE_SEEDS, depth=8),
     ),
-    _gain(
+    gain(
         id="width-helps",
         claim="Twice the width gains on prose",
         plans=partial(_on_text, "twice as wide", width=96, heads=6),
     ),
-    _gain(
+    gain(
         id="depth-helps-in-a-maze",
         claim="Twice the depth gains on a walk through a maze",
         plans=partial(_on_task, "maze", "twice as deep", seeds=FIVE_SEEDS, depth=8),
     ),
-    _gain(
+    gain(
         id="width-helps-with-facts",
         claim="Twice the width gains on a table of facts",
         plans=partial(_on_task, "facts", "twice as wide", width=64),
@@ -165,7 +165,7 @@ CLAIMS = (
         id="encoder-beats-bag-of-words",
         claim="The encoder beats a bag of words at naming where a walk ends",
         plans=lambda _: [bag_plan("maze-end", SEEDS), task_plan("pre-ln", "maze-end", SEEDS)],
-        values=_second_leads,
+        values=_last_leads,
         metric="gain in the share of right answers",
         **_at_least(ERROR_MARGIN, "{:z.1%}"),
     ),

@@ -7,12 +7,12 @@ with the arm's parameters or latency, is read from the baseline's own runs, seed
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from xfkit.evidence.catalogue.enquiry import Enquiry, Unrecorded
-from xfkit.evidence.catalogue.entrants import PRE_LN, RUNGS, Contender, Entrant
-from xfkit.evidence.catalogue.records import RECORDED
+from xfkit.evidence.catalogue.enquiry import RECORDED, Contender, Enquiry, Unrecorded
+from xfkit.evidence.catalogue.entrants import PRE_LN, RUNGS, Entrant
 from xfkit.evidence.catalogue.setups import baseline_plan
 from xfkit.evidence.experiments.search import ArmRuns, Plan
 from xfkit.evidence.experiments.verdicts import Verdict
@@ -33,8 +33,7 @@ class Versus:
     beside: tuple[Contender, ...] = ()  # shown with them, and not judged
 
     def __call__(self, enquiry: Enquiry, scale: str) -> Scores:
-        everyone = (self.baseline, self.arm, *self.beside)
-        baseline, arm, *_ = enquiry.on_seeds(*(each.plan(enquiry, scale) for each in everyone))
+        baseline, arm, *_ = enquiry.enter(scale, self.baseline, self.arm, *self.beside)
         theirs = scores(baseline)
         if self.read_at == "flops":
             steps = [*baseline.runs[0].short_steps, baseline.runs[0].steps]
@@ -82,10 +81,7 @@ def worst_upset(before: Sequence[Entrant], after: Sequence[Entrant]) -> Contrast
     """Of every pair, the leader `before` less the other, `after`: the pair where that is most."""
 
     def contrast(enquiry: Enquiry, scale: str) -> Scores:
-        old, new = (
-            list(map(scores, enquiry.on_seeds(*(each.plan(enquiry, scale) for each in arms))))
-            for arms in (before, after)
-        )
+        old, new = (list(map(scores, enquiry.enter(scale, *arms))) for arms in (before, after))
         order = np.argsort([each[-1].mean() for each in old])
         pairs = [new[a] - new[b] for a, b in itertools.combinations(order, 2)]
         return pairs[np.argmax([pair[-1].mean() for pair in pairs])]
@@ -93,21 +89,18 @@ def worst_upset(before: Sequence[Entrant], after: Sequence[Entrant]) -> Contrast
     return contrast
 
 
-def outcome(by_size: Sequence[Scores], relation: str, margin: float) -> str:
-    """That of the two longest lengths at the two largest sizes, if they all agree."""
-    outcomes = {
-        Verdict(
-            architecture="",
-            baseline="",
-            relation=relation,
-            margin=margin,
-            differences=tuple(row[~np.isnan(row)]),
-            diverged=int(np.isnan(row).sum()),
-        ).outcome
-        for size in by_size[-2:]
-        for row in size[-2:]
-    }
-    return outcomes.pop() if len(outcomes) == 1 else "inconclusive"
+def by_length(differences: Scores, relation: str, margin: float) -> list[Verdict]:
+    """The verdict that each length would give by itself."""
+    rule = partial(Verdict, architecture="", baseline="", relation=relation, margin=margin)
+    return [
+        rule(differences=tuple(row[~np.isnan(row)].tolist()), diverged=int(np.isnan(row).sum()))
+        for row in differences
+    ]
+
+
+def agreed(outcomes: Sequence[str]) -> str:
+    """That of the two longest lengths, or the two largest sizes, if they agree."""
+    return outcomes[-1] if len(set(outcomes[-2:])) == 1 else "inconclusive"
 
 
 def prediction(

@@ -6,7 +6,7 @@ baseline's, so that every arm sees the same batches and cools at the same steps.
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from xfkit.evidence.catalogue.enquiry import Enquiry
 from xfkit.evidence.catalogue.invented import TASKS, task_setup
@@ -27,11 +27,6 @@ THE_REST = tuple(choice for choice in CHOICES if choice[0] in _LATER)
 GPT2_START: Setup = {"init": "gpt2", "embedding_factor": 1}
 
 
-class Contender(Protocol):
-    def plan(self, enquiry: Enquiry, scale: str) -> Plan:
-        """At the settings that won its search."""
-
-
 def own_rate(tensors: str) -> Choice:
     return OWN + tensors, OWN_FACTORS
 
@@ -39,6 +34,7 @@ def own_rate(tensors: str) -> Choice:
 def plan_at(scale: str, name: str, setup: Setup, **fields: Any) -> Plan:
     if scale in TASKS:
         fields |= {"data": scale, "own_task": TASKS[scale]}
+        fields.setdefault("keeps_weights", scale == "facts")  # whichever wins its search is grown
     return plan_of(name, setup, **fields)
 
 

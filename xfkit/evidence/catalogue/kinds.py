@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
 from xfkit.defaults import LOSS_MARGIN
-from xfkit.errors import InputError
 from xfkit.evidence.catalogue.contrasts import Arms
+from xfkit.evidence.catalogue.differences import Contrast
+from xfkit.evidence.catalogue.enquiry import Enquiry, plans_for
+from xfkit.evidence.catalogue.entrants import RUNGS
+from xfkit.evidence.catalogue.invented import TASKS
 from xfkit.evidence.catalogue.measurements import PAPER, REPEATS, Measurement, Workload
-from xfkit.evidence.catalogue.series import StagedArm
 from xfkit.evidence.catalogue.special_runs import ANSWERED
 from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.search import ArmRuns, Find, Plan
@@ -27,9 +30,35 @@ class Claim:
     paper_parameters: float
     chapter: str  # under book/, without its suffix
     source: str = "paper"  # or "ours", for a question that no paper asks; or "control"
-    control: str | None = None  # the id of one that must hold at the same scale
+    control: str | None = None  # the id of one that must hold on the same testbed
     headline: bool = False  # shown on the front page
     pending: bool = False  # fixed, but its record is not complete: it has no verdict yet
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(Claim):
+    """Settled on the ladder, or on a synthetic task. Fix `seeds` and `margin` before any run."""
+
+    contrast: Contrast
+    relation: str
+    scales: tuple[str, ...] = RUNGS[:1]
+    seeds: int = 3
+    margin: float = LOSS_MARGIN
+    equal: str = "steps"
+    metric: str = "test_loss"
+    control: str | None = "width-helps"
+
+    @property
+    def scored_on(self) -> str:
+        return self.scales[0] if self.scales[0] in TASKS else "prose"
+
+    def plans(self, find: Find) -> list[Plan]:
+        """As many as the runs so far have settled."""
+
+        def at(scale: str, enquiry: Enquiry) -> object:
+            return self.contrast(enquiry, scale)
+
+        return [p for s in self.scales for p in plans_for(partial(at, s), self.seeds, find)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,10 +81,6 @@ class Trained(Claim):
     length: int = 1  # of training, in the scale's steps
     network: str = "decoder"
     downstream: str | None = None  # fine-tune on this after that training, and compare errors
-
-    def __post_init__(self) -> None:
-        if isinstance(self.arm, StagedArm) != isinstance(self.baseline, StagedArm):
-            raise InputError(f"In {self.id}, both arms must be staged arms, or neither.")
 
     @property
     def metric(self) -> str:
@@ -136,3 +161,6 @@ class Control(Claim):
     metric: str
     form: str = "{:+z.3f}"
     equal: str = "steps"  # between its arms
+
+
+AnyClaim = Question | Trained | Derived | Measured | Counted | Control

@@ -1,7 +1,7 @@
 """The papers' claims, as data. No verdict is written here: each is computed from runs."""
 
-from xfkit.evidence.catalogue import altup, combined, controls, simplified, tokenformer
-from xfkit.evidence.catalogue.kinds import Control, Counted, Derived, Measured, Trained
+from xfkit.evidence.catalogue import altup, combined, controls, growth, simplified, tokenformer
+from xfkit.evidence.catalogue.kinds import AnyClaim
 
 PAPERS = {
     "simplified": "Simplifying Transformer Blocks",
@@ -10,10 +10,12 @@ PAPERS = {
     "combined": "All three together",
     "baseline": "The testbed",
 }
-CLAIMS: tuple[Trained | Derived | Measured | Counted | Control, ...] = (
+CLAIMS: tuple[AnyClaim, ...] = (
     *simplified.CLAIMS,
     *tokenformer.CLAIMS,
+    *growth.CLAIMS,
     *altup.CLAIMS,
     *combined.CLAIMS,
     *controls.CLAIMS,
+    growth.CAPACITY,
 )

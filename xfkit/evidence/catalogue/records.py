@@ -1,10 +1,8 @@
 """The runs that ship with xfkit, found again by replaying each arm's search over them."""
 
-import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,16 +13,14 @@ from xfkit.data.pronunciations import LONGEST, WORDS
 from xfkit.errors import InputError, check_choice
 from xfkit.evidence.catalogue import papers
 from xfkit.evidence.catalogue.attacks import is_final
-from xfkit.evidence.catalogue.enquiry import Unrecorded
-from xfkit.evidence.catalogue.kinds import Control, Derived, Measured, Trained
+from xfkit.evidence.catalogue.enquiry import RECORDED, Enquiry, Unrecorded
+from xfkit.evidence.catalogue.kinds import Control, Derived, Measured, Question, Trained
 from xfkit.evidence.catalogue.measurements import Measurement
-from xfkit.evidence.catalogue.series import StagedArm
 from xfkit.evidence.catalogue.special_runs import ANSWERED, FineTuningTrial, LabelledTrial, recast
 from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.comparisons import Comparison
 from xfkit.evidence.experiments.planning import Experiment, Pace
 from xfkit.evidence.experiments.search import THREE_RUNGS, ArmRuns, Plan, advance, best_of
-from xfkit.evidence.experiments.store import Store
 from xfkit.evidence.experiments.trials import Record, Trial
 from xfkit.evidence.experiments.verdicts import Verdict, paired
 from xfkit.evidence.measures.costs import cost
@@ -35,7 +31,6 @@ from xfkit.training.profiles import SCALES, Profile, find_profile
 from xfkit.training.recipe import Recipe
 from xfkit.training.tuned import TUNED
 
-RECORDED = Store(Path(__file__).parent / "recorded")
 NETWORK_SETTINGS: dict[str, dict[str, Any]] = {
     "decoder": {},
     "encoder": {"network": "encoder"},
@@ -78,7 +73,7 @@ def claim_plans(
 
 def _paced(claim: Trained) -> bool:
     """Whether an arm takes some steps more or fewer, too few to move its best rate."""
-    return claim.equal in ("time", "flops") and not isinstance(claim.arm, StagedArm)
+    return claim.equal in ("time", "flops")
 
 
 def _plain(claim: Trained) -> Trained:
@@ -88,25 +83,13 @@ def _plain(claim: Trained) -> Trained:
 
 
 def groundwork(claim: Trained, pace: Pace) -> list[Plan]:
-    """What must be recorded before the claim's own runs can be planned, as far as is known yet."""
-    if not isinstance(claim.arm, StagedArm):
-        return _plain_searches(claim, pace)
-    plans = []
-    for arm in (arm for arm in (claim.baseline, claim.arm) if isinstance(arm, StagedArm)):
-        plans.append(_own_search(arm, claim))
-        with contextlib.suppress(Unrecorded):
-            for stage in arm.stages[:-1]:
-                plans.append(_staged_plan(stage, claim, "small"))
-    return plans
-
-
-def _plain_searches(claim: Trained, pace: Pace) -> list[Plan]:
+    """The searches that must be recorded before the claim's own runs can be planned."""
     return [replace(plan, seeds=()) for plan in _plans(_plain(claim), "small", pace)]
 
 
 def _plain_winners(claim: Trained, pace: Pace) -> list[Record]:
     """For each arm, the run that won its search in the claim's plain form."""
-    return [_winner(plan, claim) for plan in _plain_searches(claim, pace)]
+    return [_winner(plan, claim) for plan in groundwork(claim, pace)]
 
 
 def _winner(plan: Plan, claim: Trained) -> Record:
@@ -114,21 +97,6 @@ def _winner(plan: Plan, claim: Trained) -> Record:
     if arm.missing:
         raise Unrecorded(f"{claim.id} builds on a search that is not recorded.")
     return best_of(arm.search)
-
-
-def _own_search(arm: StagedArm, claim: Trained) -> Plan:
-    """That of the arm's architecture, at the small scale's usual sizes."""
-    usual = Arm(arm.architecture)
-    return _plain_searches(replace(claim, arm=usual, baseline=usual, equal="steps"), lambda _: ())[
-        0
-    ]
-
-
-def _staged_plan(arm: StagedArm, claim: Trained, scale: str) -> Plan:
-    winners = [_winner(_own_search(arm, claim), claim)]
-    for stage in arm.stages[:-1]:
-        winners.append(_winner(stage.plan("small", claim.data, claim.seeds, winners), claim))
-    return arm.plan(scale, claim.data, claim.seeds, winners)
 
 
 def _fine_tuning(plan: Plan, downstream: str, pretraining: Record, usual: Profile) -> Plan:
@@ -163,8 +131,6 @@ def _rate_at(width: int, winner: Record) -> float:
 
 
 def _plans(claim: Trained, scale: str, pace: Pace) -> list[Plan]:
-    if isinstance(claim.baseline, StagedArm) and isinstance(claim.arm, StagedArm):
-        return [_staged_plan(arm, claim, scale) for arm in (claim.baseline, claim.arm)]
     sizes = _task_sizes(claim, SCALES[scale])
     arms = [
         _enlarged(arm, sizes, depth=times, width=claim.width)
@@ -244,6 +210,11 @@ def compared(claim: Trained | Derived, arms: Sequence[ArmRuns]) -> Comparison:
     return Comparison(arms, claim.scored_on, claim.equal, claim.margin, alike=alike)
 
 
+def entered(claim: Question, enquiry: Enquiry) -> Comparison:
+    arms = list(enquiry.arms.values())
+    return Comparison(arms, arms[0].plan.trial.data, claim.equal, claim.margin, alike=False)
+
+
 def recorded_measurement(claim: Measured | Derived, scale: str) -> Measurement:
     if isinstance(claim, Measured) and claim.work == "count":
         return claim.at(scale, torch.device("cpu"))
@@ -252,14 +223,20 @@ def recorded_measurement(claim: Measured | Derived, scale: str) -> Measurement:
     raise Unrecorded(f"{claim.id} has no record at the {scale} scale.")
 
 
-def recorded_comparison(claim: str, scale: str = "small") -> Comparison:
-    """The runs behind a claim that is settled by training, as `xfkit.compare` would give them."""
+def recorded_comparison(claim: str, scale: str | None = None) -> Comparison:
+    """The runs behind a claim that is settled by training, as `xfkit.compare` would give them.
+
+    The `scale` is by default its smallest.
+    """
     ready = (c for c in papers.CLAIMS if not c.pending)
-    trained = {c.id: c for c in ready if isinstance(c, Trained | Derived | Control)}
+    trained = {c.id: c for c in ready if isinstance(c, Question | Trained | Derived | Control)}
     check_choice("trained claim", claim, trained)
     if not isinstance(found := trained[claim], Control):
-        check_choice("recorded scale", scale, found.scales)
-        return recorded(found, scale)
+        check_choice("recorded scale", scale := scale or found.scales[0], found.scales)
+        if not isinstance(found, Question):
+            return recorded(found, scale)
+        found.contrast(enquiry := Enquiry(RECORDED.find, found.seeds), scale)
+        return entered(found, enquiry)
     if len(arms := [arm for arm in control_runs(found) if is_final(arm.plan)]) < 2:
         raise InputError(f"{claim} has one arm, so it is no comparison. See `claims`.")
     return Comparison(arms, arms[0].plan.trial.data, found.equal, alike=False)

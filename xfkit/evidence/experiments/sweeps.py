@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from pathlib import Path
@@ -75,7 +75,7 @@ class Sweep:
                 self.run_bytes = max(self.run_bytes, needed)
 
     def runs_of(self, plan: Plan) -> ArmRuns:
-        return advance(plan, self._find)
+        return advance(plan, self.find)
 
     def estimate(self) -> dict[str, float]:
         """What is left to do: runs, their FLOPs, workers, and seconds by the clock."""
@@ -123,6 +123,15 @@ class Sweep:
             while self.running:
                 self.running.popitem()[1].reservation.close()
 
+    def pursue(self, wanted: Callable[[], Sequence[Plan]], progress: bool) -> None:
+        """In rounds, for plans that depend on how earlier runs came out. Others are dropped."""
+        while True:
+            self.plans = []
+            self.add(wanted())
+            if not self._left():
+                return
+            self.run(progress)
+
     def _usual_seconds(self, arm: ArmRuns) -> float:
         return self.run_seconds[arm.plan.trial.key] * _usual_share(arm)
 
@@ -160,7 +169,7 @@ class Sweep:
             if trial.key in busy or not (held := self.store.reserve(trial.key)):
                 continue
             with held:
-                if not self._find(trial):  # or another sweep finished it a moment ago
+                if not self.find(trial):  # or another sweep finished it a moment ago
                     future = start(trial, self._signature(trial))
                     expected = self.run_seconds[plan.trial.key] * _share(plan, trial.recipe.seed)
                     self.running[future] = RunInProgress(
@@ -178,7 +187,7 @@ class Sweep:
             self.running.pop(future).reservation.close()
             meter.count(run, record)
 
-    def _find(self, trial: Trial) -> Record | None:
+    def find(self, trial: Trial) -> Record | None:
         if trial.key not in self.records:
             if not (record := self.store.find(trial, self._signature(trial))):
                 return None

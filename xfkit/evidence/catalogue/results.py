@@ -1,0 +1,169 @@
+"""What one claim's runs or measurements come to at one scale, fit for JSON."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from xfkit.evidence.catalogue.chains import spent
+from xfkit.evidence.catalogue.contrasts import weighted
+from xfkit.evidence.catalogue.differences import agreed, by_length
+from xfkit.evidence.catalogue.enquiry import Enquiry
+from xfkit.evidence.catalogue.kinds import (
+    LADDER,
+    Control,
+    Counted,
+    Derived,
+    Measured,
+    Question,
+    Trained,
+)
+from xfkit.evidence.catalogue.measurements import PAPER, Measurement
+from xfkit.evidence.catalogue.records import entered
+from xfkit.evidence.experiments.comparisons import Comparison
+from xfkit.evidence.experiments.search import ArmRuns, Find
+from xfkit.evidence.experiments.trials import Record
+from xfkit.evidence.experiments.verdicts import Verdict, overfitted, t_interval
+
+
+def question(claim: Question, scale: str, find: Find) -> dict[str, Any]:
+    enquiry = Enquiry(find, claim.seeds)
+    verdicts = by_length(claim.contrast(enquiry, scale), claim.relation, claim.margin)
+    summary, arms = entered(claim, enquiry).summary(), list(enquiry.arms.values())
+    for told, arm in zip(summary["arms"], arms, strict=True):
+        told["stages"] = list(map(_stage, enquiry.stages(arm)))
+    result = _from_runs(claim.id, scale, verdicts[-1], summary)
+    sound = not any(overfitted(run) for arm in arms for run in arm.runs)
+    return result | {
+        "command": f"xfkit reproduce {claim.id}",
+        "verdict": agreed([each.outcome for each in verdicts]) if sound else "inconclusive",
+        **_bill(run for arm in enquiry.asked for run in arm.runs),
+    }
+
+
+def _stage(arm: ArmRuns) -> dict[str, Any]:
+    trial = arm.plan.trial
+    return {
+        "settings": trial.description["settings"],
+        "init": trial.init,
+        "recipe": {k: v for k, v in trial.recipe.description.items() if k != "seed"},
+        "parameters": arm.plan.parameters,
+        "flops_so_far": spent(arm.plan),
+        "val_losses": [run.val_loss for run in arm.runs],
+        "test_losses": [run.test_loss for run in arm.runs],
+    }
+
+
+def _bill(runs: Iterable[Record]) -> dict[str, Any]:
+    distinct = {repr(run): run for run in runs}.values()
+    return {
+        "runs": len(distinct),
+        "seconds": round(sum(run.seconds for run in distinct)),
+        "hardware": sorted({f"{run.hardware}, {run.precision}" for run in distinct}),
+    }
+
+
+def control(claim: Control, arms: Sequence[ArmRuns]) -> dict[str, Any]:
+    values = claim.values(arms)
+    figures = [statistics.fmean(values), *t_interval(values)] if len(values) > 1 else None
+    seeds = max(len(arm.runs) for arm in arms)
+    holds = figures and len(values) == seeds and claim.passes(figures[1], figures[0], figures[2])
+    words = f"{claim.form} ({claim.form} to {claim.form})"
+    return {
+        "scale": LADDER,
+        "command": f"xfkit reproduce {claim.id}",
+        "verdict": "holds" if holds else "does not hold",
+        "seeds": seeds,
+        "value": figures and round(figures[0], 5),
+        "interval": figures and [round(end, 5) for end in figures[1:]],
+        "values": [round(value, 5) for value in values],
+        "in_words": words.format(*figures) if figures else "diverged",
+        "needed": claim.needed,
+        **_bill(run for arm in arms for run in arm.runs),
+        "notes": [f"{seeds - len(values)} of the seeds diverged."] * (len(values) < seeds),
+    }
+
+
+def trained(claim: Trained, scale: str, comparison: Comparison) -> dict[str, Any]:
+    verdict = comparison.verdict(relation=claim.relation)
+    return _from_runs(claim.id, scale, verdict, comparison.summary())
+
+
+def derived(
+    claim: Derived, scale: str, comparison: Comparison, timing: Measurement | None
+) -> dict[str, Any]:
+    summary = comparison.summary()
+    arms, notes = summary["arms"], summary["notes"]
+    if timing:
+        notes.append(f"it was timed on {timing.hardware}.")
+        for arm, seconds in zip(arms, timing.values, strict=True):
+            arm["latency"] = seconds
+    weights = claim.weights(arms)
+    for arm, weight in zip(arms, weights, strict=True):
+        arm["weight"] = round(weight, 5)
+    verdict = weighted(comparison, weights, claim.relation, claim.margin)
+    return _from_runs(claim.id, scale, verdict, summary)
+
+
+def _from_runs(claim: str, scale: str, verdict: Verdict, summary: dict[str, Any]) -> dict[str, Any]:
+    seeds = len(verdict.differences)
+    runs = [run for arm in summary["arms"] for run in (*arm.pop("search"), *arm.pop("runs"))]
+    return {
+        "scale": scale,
+        "command": _command(claim, scale),
+        "verdict": verdict.outcome,
+        "seeds": summary["seeds"],
+        "diverged": verdict.diverged,
+        "difference": round(verdict.mean, 5) if seeds else None,
+        "interval": [round(end, 5) for end in verdict.interval] if seeds > 1 else None,
+        "differences": [round(difference, 5) for difference in verdict.differences],
+        "arms": summary["arms"],
+        "notes": summary["notes"],
+        "runs": len(runs),
+        "seconds": round(sum(run["seconds"] for run in runs)),
+        "hardware": sorted({f"{run['hardware']}, {run['precision']}" for run in runs}),
+    }
+
+
+def measured(claim: Measured, scale: str, found: Measurement) -> dict[str, Any]:
+    value, exact = statistics.fmean(found.values), claim.work == "count"
+    low, high = (value, value) if exact else t_interval(found.values)
+    holds, fails = low >= claim.bound, high < claim.bound
+    if claim.relation == "at most":
+        holds, fails = high <= claim.bound, low > claim.bound
+    words = claim.form if exact else f"{claim.form} ({claim.form} to {claim.form})"
+    notes = [f"it was timed on {found.hardware}."] if found.hardware else []
+    if found.flop_ratio:
+        notes.append(f"the FLOPs alone would give {found.flop_ratio - 1:+z.1%}.")
+    return {
+        "scale": scale,
+        "command": _command(claim.id, scale),
+        "verdict": "holds" if holds else "does not hold" if fails else "inconclusive",
+        "seeds": 0 if exact else len(found.values),
+        "value": float(f"{value:.5g}"),
+        "interval": None if exact else [float(f"{end:.5g}") for end in (low, high)],
+        "values": found.values,
+        "in_words": words.format(value, low, high),
+        "needed": f"{claim.relation} {claim.form.format(claim.bound)}",
+        "hardware": [found.hardware] if found.hardware else [],
+        "flop_ratio": found.flop_ratio,
+        "repeated": claim.work == "timing",
+        "notes": notes,
+    }
+
+
+def _command(claim: str, scale: str) -> str:
+    return f"xfkit reproduce {claim}" + f" --scale {scale}" * (scale != "small")
+
+
+def counted(claim: Counted) -> dict[str, Any]:
+    counts = claim.count()
+    holds = all(
+        abs(counts[name] - figure) <= claim.unit / 2 for name, figure in claim.stated.items()
+    )
+    return {
+        "scale": PAPER,
+        "command": f"xfkit reproduce {claim.id}",
+        "verdict": "holds" if holds else "does not hold",
+        "seeds": 0,
+        "counts": counts,
+    }
