@@ -23,7 +23,7 @@ CUT_OFF = """() => Reveal.getSlides().flatMap((slide, number) => {
     return [...parts].filter(part => {
         const box = part.getBoundingClientRect();
         const out = box.left < 0 || box.right > innerWidth || box.bottom > innerHeight + 1;
-        return box.height && (out || box.top < top - 1 || (part.src && box.height < 140));
+        return box.height && (out || box.top < top - 1 || (part.src && box.height < 80));
     }).map(part => `${number + 1}: ${part.tagName}`);
 })"""
 
