@@ -8,7 +8,7 @@ import pytest
 from helpers import made_up_run
 
 from xfkit.evidence.catalogue import agenda, differences, growth, results
-from xfkit.evidence.catalogue.chains import spent
+from xfkit.evidence.catalogue.chains import AsCostly, spent
 from xfkit.evidence.catalogue.differences import Versus
 from xfkit.evidence.catalogue.enquiry import Enquiry, plans_for
 from xfkit.evidence.catalogue.entrants import ALTUP, PRE_LN, SAS_P, TOKENFORMER, Entrant
@@ -130,7 +130,7 @@ def test_growths_rivals_spend_what_it_does(name):
     grown = contrast.arm.plan(enquiry, "facts")
     assert count_parameters(grown.trial.model()) == grown.parameters
     assert [each.settings["tokens"] for each in grown.trial.earlier] == [18, 32, 52]
-    for rival in (contrast.baseline, *contrast.beside):
+    for rival in (contrast.baseline, *(c for c in contrast.beside if isinstance(c, AsCostly))):
         assert spent(rival.plan(enquiry, "facts")) == pytest.approx(spent(grown), rel=1e-3)
 
 

@@ -12,11 +12,12 @@ from xfkit.evidence.catalogue import (
     invented,
     papers,
     records,
+    results,
     scoreboard,
     setups,
     tuning,
 )
-from xfkit.evidence.catalogue.kinds import LADDER, Control
+from xfkit.evidence.catalogue.kinds import Control
 from xfkit.evidence.experiments.search import ArmRuns
 from xfkit.training.run_folder import read_run
 
@@ -69,7 +70,7 @@ def judged(control, score, plans=None):
         ArmRuns(plan, [], [run(plan, seed) for seed in plan.seeds], [])
         for plan in plans or KNOWN[control].plans(None)
     ]
-    return scoreboard._control(KNOWN[control], arms)
+    return results.control(KNOWN[control], arms)
 
 
 @pytest.mark.parametrize(("lead", "verdict"), [(0.02, "holds"), (0.04, "does not hold")])
@@ -107,14 +108,15 @@ def test_a_model_that_beats_itself_fails_its_control():
 
 def test_a_claim_has_a_verdict_only_where_its_control_holds(monkeypatch):
     control = KNOWN["encoder-beats-bag-of-words"]
-    claim = dataclasses.replace(KNOWN["altup-beats"], control=control.id)
 
-    def verdict(scale):
-        return scoreboard._if_testable(claim, {"scale": scale, "verdict": "holds"})["verdict"]
+    def verdict(name):
+        claim = dataclasses.replace(KNOWN[name], control=control.id)
+        return scoreboard._if_testable(claim, {"verdict": "holds"})["verdict"]
 
-    assert (verdict(LADDER), verdict("small")) == ("holds", "not testable here")
+    on_its_testbed, on_another = "growth-costs-less", "altup-beats"
+    assert (verdict(on_its_testbed), verdict(on_another)) == ("holds", "not testable here")
     monkeypatch.setattr(papers, "CLAIMS", [dataclasses.replace(control, passes=lambda *_: False)])
-    assert verdict(LADDER) == "not testable here"
+    assert verdict(on_its_testbed) == "not testable here"
 
 
 def test_each_named_control_exists_and_each_recorded_one_holds_in_float32():

@@ -112,7 +112,7 @@ CLAIMS = (
         claim="Growing a Tokenformer beats training it on, for the same FLOPs",
         reports=_NO_CONTROL,
         source="ours",
-        contrast=Versus(_GROWN, _TRAINED_ON),
+        contrast=Versus(_GROWN, _TRAINED_ON, beside=(_MORE_TOKENS,)),
         equal="flops",
     ),
     _on_facts(
