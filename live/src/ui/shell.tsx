@@ -16,7 +16,7 @@ export function Shell({ demo, still }: { demo: Demo; still: HTMLImageElement }) 
   const [kit, setKit] = useState<Kit>();
   const [progress, setProgress] = useState<number>();
   const [fault, setFault] = useState<unknown>();
-  const frame = useRef<HTMLElement>(null);
+  const frame = useRef<HTMLDivElement>(null);
   const assets = assetsFor(demo.needs);
 
   function fail(error: unknown) {
