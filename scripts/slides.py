@@ -55,6 +55,7 @@ def deck(lecture: Path, book: Path) -> str:
     slides = read(lecture)
     scripts = REVEAL / "dist/reveal.js", REVEAL / "dist/plugin/notes.js"
     parts = {
+        "SLIDES": "\n".join(_section(slide, book) for slide in slides),
         "TITLE": escape(slides[0].text.partition("\n")[0].removeprefix("# ")),
         "NOTICE": _text(REVEAL / "LICENSE"),
         "STYLES": _text(REVEAL / "dist/reveal.css")
@@ -62,7 +63,6 @@ def deck(lecture: Path, book: Path) -> str:
         + HtmlFormatter().get_style_defs(".highlight"),
         "SCRIPTS": "\n".join(map(_text, scripts))
         + (files("sphinxcontrib") / "katex.min.js").read_text(encoding="utf-8"),
-        "SLIDES": "\n".join(_section(slide, book) for slide in slides),
     }
     return re.sub(r"@([A-Z]+)@", lambda mark: parts[mark[1]], _text(TEMPLATE))
 
