@@ -78,14 +78,14 @@ _FIXED_TAU = "The paper's proof keeps tau fixed, and its code raises it at once.
 CLAIMS = (
     _headline(
         id="grown-beats-stage-4",
-        claim="A grown Tokenformer beats a Transformer that trains only for its last stage",
+        claim="A grown Tokenformer beats a Transformer given one stage",
         reports="With 30B tokens for each stage, the grown model's perplexity is 11.77. A "
         "Transformer trained from scratch on 30B has 13.34 (tables 6 and 7).",
         contrast=Versus(_GROWN, _ONE_STAGE),
     ),
     _headline(
         id="grown-matches-full",
-        claim="A Tokenformer grown in stages of a tenth matches a Transformer on the full budget",
+        claim="A grown Tokenformer matches a Transformer on the full budget",
         reports="With 30B tokens for each stage, the grown model's perplexity is 11.77. A "
         "Transformer trained from scratch on 300B has 11.63 (tables 6 and 7).",
         contrast=Versus(_GROWN, _FULL),
@@ -93,7 +93,7 @@ CLAIMS = (
     ),
     _headline(
         id="growth-costs-less",
-        claim="A grown Tokenformer beats a Transformer that costs as much as all its stages",
+        claim="A grown Tokenformer beats a Transformer of the same total cost",
         reports=_A_THIRD,
         contrast=Versus(_GROWN, _AS_COSTLY, beside=(_AS_COSTLY_TOKENS,)),
         equal="flops",
@@ -139,7 +139,7 @@ CLAIMS = (
     ),
     _on_text(
         id="growth-costs-less-text",
-        claim="On text, a grown Tokenformer beats a Transformer that costs as much as both stages",
+        claim="On text, a grown Tokenformer beats a Transformer of the same cost",
         reports=_A_THIRD,
         contrast=Versus(_ON_TEXT, AsCostly(_TEXT_FULL, _ON_TEXT)),
     ),
