@@ -14,7 +14,6 @@ have no verdict yet. Those at the held-out size run only when they are named.
 
 import argparse
 import dataclasses
-import functools
 import shutil
 from collections.abc import Sequence
 
@@ -53,7 +52,7 @@ def measure(claim: Measured, store: Store, again: bool, dry_run: bool) -> None:
 def time_arms(claim: Derived, store: Store, again: bool) -> None:
     for scale in claim.scales:
         if again or not store.find_measurement(f"{claim.id}-{scale}"):
-            trials = [plan.trial for plan in claim_plans(claim, scale, lambda _: ())]
+            trials = [plan.trial for plan in claim_plans(claim, scale)]
             found = latencies(trials, choose_device("cpu"))
             store.keep_measurement(f"{claim.id}-{scale}", dataclasses.asdict(found))
 
@@ -63,14 +62,12 @@ def train(claims: list[Trained], store: Store, workers: int | None, dry_run: boo
 
     for stage in ("groundwork", *SCALES):
         sweep = Sweep(store, choose_device("cpu"), workers)
-        # Timed again on another machine, the arms at equal time would all need new runs.
-        pace = functools.partial(sweep.pace, any_machine=True, keep=not dry_run)
         for claim in claims:
             try:
                 if stage in claim.scales:
-                    sweep.add(claim_plans(claim, stage, pace))
+                    sweep.add(claim_plans(claim, stage))
                 elif stage not in SCALES:
-                    sweep.add(groundwork(claim, pace))
+                    sweep.add(groundwork(claim))
             except Unrecorded as error:
                 if not dry_run:
                     raise

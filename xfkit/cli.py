@@ -205,7 +205,9 @@ def claims(as_json: Json = False) -> None:
 @app.command()
 def reproduce(
     ids: Annotated[list[str] | None, Argument(help="From `xfkit claims`. Default: all.")] = None,
-    scale: Annotated[str, Option(help="small, medium, large or paper.")] = "small",
+    scale: Annotated[
+        str, Option(help="small, medium, large, paper, or a size of the ladder.")
+    ] = "small",
     search: Annotated[bool, Option(help="Tune again, or take the recorded winners.")] = True,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what it would cost.")] = False,
     store: StoreFolder = Path(DEFAULT_FOLDER),

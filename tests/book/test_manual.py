@@ -5,7 +5,7 @@ import pytest
 import typer
 
 from xfkit import cli, evidence
-from xfkit.figures import claims_table
+from xfkit.figures import findings_table, lengths_plot
 from xfkit.training.profiles import PROFILES, SCALES
 from xfkit.training.recipe import RECIPE_SETTINGS, Recipe
 from xfkit.training.tuned import tuned_recipe
@@ -39,9 +39,9 @@ def test_every_option_is_described():
 
 def test_the_readmes_verdicts_are_the_records():
     readme = (build_book.ROOT / "README.md").read_text(encoding="utf-8")
-    headlines = [claim for claim in evidence.claims() if claim["headline"]]
-    rows = ["| " + " | ".join(row) + " |" for row in claims_table(headlines).cells[1:]]
-    assert "---|\n" + "\n".join(rows) + "\n\n" in readme
+    rows = ["| " + " | ".join(row) + " |" for row in findings_table().cells[1:]]
+    assert "---|\n" + "\n".join(rows) + "\n\n" in readme and len(rows) <= 8
+    assert f'alt="{lengths_plot(evidence.claims()).alt}"' in readme  # if not, save it again too
 
 
 def test_the_table_of_profiles_is_the_codes():

@@ -7,15 +7,16 @@ import numpy as np
 import pytest
 from helpers import made_up_run
 
-from xfkit.evidence.catalogue import agenda, differences, growth, results
+from xfkit.evidence.catalogue import agenda, differences, growth, papers, results
 from xfkit.evidence.catalogue.chains import AsCostly, spent
 from xfkit.evidence.catalogue.differences import Versus
 from xfkit.evidence.catalogue.enquiry import Enquiry, plans_for
 from xfkit.evidence.catalogue.entrants import ALTUP, PRE_LN, SAS_P, TOKENFORMER, Entrant
+from xfkit.evidence.catalogue.kinds import Question
 from xfkit.evidence.measures.costs import cost
 from xfkit.models.parts import count_parameters
 
-QUESTIONS = {each.id: each for each in (*agenda.QUESTIONS, *growth.CLAIMS)}
+QUESTIONS = {c.id: c for c in (*papers.CLAIMS, *agenda.QUESTIONS) if isinstance(c, Question)}
 
 
 def world(loss):
@@ -58,16 +59,18 @@ def test_with_no_runs_only_the_first_of_the_search_are_asked_for():
 
 
 @pytest.mark.parametrize("budget", ["flops", "parameters"])
-@pytest.mark.parametrize("name", ["sas-p", "altup"])
-def test_an_arm_that_only_spends_more_or_less_is_level_at_an_equal_budget(name, budget):
+@pytest.mark.parametrize(
+    ("name", "scale"), [("sas-p", "48x4"), ("altup", "64x4"), ("sas-p", "80x4")]
+)
+def test_an_arm_that_only_spends_more_or_less_is_level_at_an_equal_budget(name, scale, budget):
     def loss(trial, steps):
         counted = cost(trial.architecture, **trial.settings)
-        used = steps * counted.training_flops if budget == "flops" else counted.parameters
-        return 9 - 0.3 * math.log(used)
+        size = counted.training_flops if budget == "flops" else counted.parameters
+        return 9 - 0.3 * math.log(steps * size)
 
     arm = Entrant(name, {"architecture": name})
-    assert abs(Versus(arm)(world(loss), "64x4")).min() > 0.02
-    assert Versus(arm, read_at=budget)(world(loss), "64x4") == pytest.approx(np.zeros((4, 3)))
+    assert abs(Versus(arm)(world(loss), scale)).min() > 0.02
+    assert Versus(arm, read_at=budget)(world(loss), scale) == pytest.approx(np.zeros((4, 3)))
 
 
 def test_the_curve_is_read_with_its_bend():
@@ -102,6 +105,8 @@ def test_a_verdict_that_a_shorter_length_contradicts_is_inconclusive():
 
     result = results.question(QUESTIONS["altup-beats"], "48x4", world(loss).find)
     assert (result["difference"], result["verdict"]) == (-0.1, "inconclusive")
+    lengths = [(each["tokens_per_parameter"], each["difference"]) for each in result["by_length"]]
+    assert lengths == [(2, 0.1), (5, 0.1), (10, 0.1), (20, -0.1)]
 
 
 def test_a_prediction_covers_new_seeds_as_often_as_it_says():

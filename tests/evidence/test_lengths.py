@@ -36,9 +36,11 @@ def test_a_lead_that_becomes_a_deficit_is_pointed_out():
     assert [row["b"] for row in report.rows()[-2:]] == ["-0.100", "+0.040"]
 
 
-@pytest.mark.parametrize("differences", [(-0.2, -0.1, -0.05), (-0.001, 0.001, 0.001)])
-def test_a_lead_that_shrinks_or_a_flip_within_the_noise_is_not(differences):
-    assert comparison(*differences).notes == []
+@pytest.mark.parametrize(
+    "differences", [(-0.2, -0.1, -0.05), (-0.1, -0.01, 0.001), (-0.004, 0.004, 0.004)]
+)
+def test_a_lead_that_shrinks_or_vanishes_or_a_flip_within_the_noise_is_not(differences):
+    assert comparison(*differences, noise=(-0.005, 0, 0.005)).notes == []
 
 
 def test_the_two_longest_lengths_must_not_contradict_each_other():

@@ -9,7 +9,8 @@ from xfkit import InputError
 from xfkit.data import Facts
 from xfkit.evidence import claims, growth_base, judge, recorded_runs, search_runs, tuned
 from xfkit.evidence.catalogue import agenda, index, scoreboard
-from xfkit.evidence.catalogue.enquiry import RECORDED, Unrecorded
+from xfkit.evidence.catalogue.enquiry import RECORDED, Enquiry, Unrecorded
+from xfkit.evidence.catalogue.entrants import ENTRANTS
 from xfkit.evidence.catalogue.kinds import Control, Measured, Question, Trained
 from xfkit.evidence.catalogue.measurements import Workload
 from xfkit.evidence.catalogue.papers import CLAIMS
@@ -21,7 +22,9 @@ from xfkit.evidence.catalogue.records import (
 from xfkit.evidence.experiments.search import advance, best_of
 from xfkit.evidence.experiments.signatures import agree, fingerprint
 from xfkit.evidence.experiments.verdicts import overfitted
-from xfkit.training import evaluate
+from xfkit.training import evaluate, train_language_model
+from xfkit.training.device import Machine
+from xfkit.training.loop import fit
 from xfkit.training.profiles import SCALES
 from xfkit.training.recipe import Recipe
 from xfkit.training.tuned import tuned_recipe
@@ -86,9 +89,9 @@ def test_each_search_brackets_its_best_and_the_seeds_use_it(claim, scale):
             assert (run.learning_rate, run.init) == (best.learning_rate, best.init)
             assert not overfitted(run) and (run.epochs < 1.1 or claim.network == "image")
     halved = (claim.downstream and claim.network == "encoder") or claim.data == "cmudict"
-    steps = [claim.length * SCALES[scale].steps // (2 if halved else 1)] * 2
+    steps = [SCALES[scale].steps // (2 if halved else 1)] * 2
     baseline, arm = (comparison.runs(name)[0].steps for name in comparison.names)
-    assert baseline == steps[0] and (arm == steps[1] or claim.equal in ("time", "flops"))
+    assert baseline == steps[0] and (arm == steps[1] or claim.equal == "flops")
 
 
 @pytest.mark.parametrize("claim", MEASURED, ids=lambda claim: claim.id)
@@ -137,6 +140,29 @@ def test_the_model_that_readers_grow_is_the_recorded_one():
     first = claim["recorded"][0]["arms"][1]["stages"][0]
     loss = evaluate(growth_base(), Facts(), precision="float32")
     assert loss == pytest.approx(first["val_losses"][0], abs=1e-4), "Run record_runs.py --base"
+
+
+@pytest.mark.parametrize("name", ["pre-ln", "sas-p", "tokenformer"])
+@pytest.mark.parametrize("size", ["48x4", "80x4"])
+def test_a_reader_who_takes_the_ladders_winners_starts_the_recorded_run(name, size):
+    trial = ENTRANTS[name].plan(Enquiry(RECORDED.find, 1), size).trial.with_recipe(seed=1, steps=3)
+    fit(
+        model := trial.model(),
+        trial.task(),
+        trial.recipe,
+        Machine(precision="float32"),
+        curve_tokens=64,
+    )
+    how = {"profile": size, "seed": 1, "steps": 3, "precision": "float32"}
+    theirs = train_language_model(name, **how, **tuned(name, size)).model
+    torch.testing.assert_close(theirs.state_dict(), model.state_dict())
+
+
+def test_the_ladder_has_no_winners_for_other_text_or_models():
+    with pytest.raises(InputError, match="Unknown corpus on the ladder 'code'"):
+        tuned("sas-p", "48x4", data="code")
+    with pytest.raises(InputError, match="Unknown architecture on the ladder 'post-ln'"):
+        tuned("post-ln", "48x4")
 
 
 def test_the_chapters_read_the_small_scale():

@@ -3,6 +3,7 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import record_runs
 import torch
@@ -24,8 +25,8 @@ from xfkit.evidence.catalogue.differences import Versus
 from xfkit.evidence.catalogue.entrants import RATE, Entrant
 from xfkit.evidence.catalogue.measurements import Measurement
 from xfkit.evidence.catalogue.scoreboard import entries as claims
-from xfkit.evidence.catalogue.table import as_table
-from xfkit.evidence.experiments import planning, sweeps
+from xfkit.evidence.catalogue.table import as_table, with_conclusion
+from xfkit.evidence.experiments import planning
 from xfkit.evidence.experiments.search import best_of
 from xfkit.training import profiles
 
@@ -54,18 +55,38 @@ def test_each_entry_says_what_the_scoreboard_needs(entries):
                 "margin": margin,
             }
             outcome = evidence.Verdict(differences=differences, **rule).outcome
+            if [each["verdict"] for each in result.get("by_length", [])[-2:]].count(outcome) == 1:
+                outcome = "inconclusive"
             untested = entry["control"] and result["scale"] in profiles.SCALES
             assert result["verdict"] == ("not testable here" if untested else outcome)
-        assert entry["verdict"] == entry["recorded"][-1]["verdict"]
+        decisive = entry["recorded"][-2 if "by_length" in entry["recorded"][-1] else -1 :]
+        verdict, *others = {result["verdict"] for result in decisive}
+        assert entry["verdict"] == ("inconclusive" if others else verdict)
         assert entry["seeds"] == 0 or entry["seeds"] >= 3
         assert (BOOK / f"{entry['chapter']}.ipynb").exists()
 
 
-def test_the_headline_has_two_scales_about_four_times_apart(entries):
-    small, medium = entries[0]["recorded"]
-    assert small["differences"] == pytest.approx(evidence.judge("sas-p", "matches").differences)
-    assert 3.5 < medium["arms"][0]["flops"] / small["arms"][0]["flops"] < 4.5
-    assert small["seeds"] == medium["seeds"] == 5
+def test_a_headline_on_the_ladder_has_every_size_length_and_budget(entries):
+    (entry,) = (entry for entry in entries if entry["id"] == "sas-p-matches")
+    assert [result["scale"] for result in entry["recorded"]] == ["48x4", "64x4", "80x4"]
+    for result in entry["recorded"]:
+        runs = evidence.recorded_comparison(entry["id"], result["scale"]).runs
+        ours, theirs = (
+            np.mean([[*run.short_test_loss, run.test_loss] for run in runs(name)], axis=0)
+            for name in ("sas-p", "pre-ln")
+        )
+        by_length = [each["difference"] for each in result["by_length"]]
+        assert by_length == pytest.approx(ours - theirs, abs=1e-5) and result["seeds"] == 5
+        for budget in ("parameters", "flops"):  # SAS-P takes fewer of both
+            assert 0 < result["difference"] - result[f"at_equal_{budget}"]["difference"] < 0.05
+
+
+@pytest.mark.parametrize(("middle", "words"), [("holds", "agree"), ("does not hold", "differ")])
+def test_a_table_concludes_from_the_two_largest_sizes(middle, words):
+    results = [{"verdict": each, "by_length": []} for each in ("inconclusive", middle, "holds")]
+    *sizes, last = with_conclusion({"recorded": results, "verdict": "the entry's", "seeds": 5})
+    assert sizes == results
+    assert (last["verdict"], last["in_words"]) == ("the entry's", f"the two largest {words}")
 
 
 def test_a_count_that_misses_the_papers_does_not_hold(monkeypatch):
@@ -120,7 +141,7 @@ def record(monkeypatch, tmp_path):
 
 @pytest.fixture
 def tiny_record(record):
-    return record("sas-p-matches", "sas-parameters", seeds=2)
+    return record("sas-matches", "sas-parameters", seeds=2, scales=("small", "medium"))
 
 
 def test_a_deeper_arm_keeps_its_start_and_searches_from_its_rate(record):
@@ -132,15 +153,6 @@ def test_a_deeper_arm_keeps_its_start_and_searches_from_its_rate(record):
     assert {run.init for run in deep} == {best.init}
     assert best.learning_rate in [run.learning_rate for run in deep]
     assert [arm["settings"]["depth"] for arm in comparison.summary()["arms"]] == [1, 4]
-
-
-def test_at_equal_time_the_steps_follow_the_pace_and_the_rate_is_kept(record, monkeypatch):
-    monkeypatch.setattr(sweeps, "interleaved", lambda jobs, *_: [2e-3, 1e-3][: len(jobs)])
-    record("sas-p-matches-time", "sas-p-matches", seeds=2)
-    timed, plain = map(evidence.recorded_comparison, ("sas-p-matches-time", "sas-p-matches"))
-    assert timed.runs("pre-ln") == plain.runs("pre-ln")[:2]
-    ours, usual = timed.runs("sas-p")[0], plain.runs("sas-p")[0]
-    assert (ours.steps, ours.learning_rate) == (2 * usual.steps, usual.learning_rate)
 
 
 def test_fine_tuning_starts_from_its_own_seeds_encoder(record, cache_with_prose):
@@ -202,8 +214,16 @@ def test_a_question_is_reproduced_with_a_search_of_the_readers_own(tiny_growth, 
         (entry,) = evidence.reproduce(search=search, store=folder, workers=1)["claims"]
         assert entry["yours"]["differences"] == entry["recorded"][0]["differences"]
         assert len(list(folder.glob("*.json"))) == (16 if search else 10)
-    with pytest.raises(InputError, match="sizes of its own"):
+    with pytest.raises(InputError, match="has no scale medium"):
         evidence.reproduce(entry["id"], scale="medium")
+
+
+def test_a_size_of_the_ladder_is_reproduced_by_itself():
+    def cost(**options):
+        return evidence.reproduce("sas-p-matches", search=False, dry_run=True, **options)["cost"]
+
+    smallest, middle = cost(), cost(scale="64x4")
+    assert smallest["runs"] == middle["runs"] == 10 and middle["flops"] > 2 * smallest["flops"]
 
 
 def test_images_are_judged_by_their_error(record):
@@ -260,7 +280,7 @@ def test_reproduce_repeats_the_record_in_the_readers_own_folder(tiny_record, sto
     assert evidence.reproduce(dry_run=True)["cost"]["runs"] == 0
     assert evidence.reproduce(search=False, store="other")["cost"]["runs"] == 4
 
-    (larger,) = evidence.reproduce("sas-p-matches", scale="large", workers=1)["claims"]
+    (larger,) = evidence.reproduce("sas-matches", scale="large", workers=1)["claims"]
     assert larger["yours"]["arms"][0]["steps"] == 4
     assert "recorded, medium" in as_table([larger]) and "yours, large" in as_table([larger])
     assert sorted(tiny_record.iterdir()) == before
@@ -268,7 +288,7 @@ def test_reproduce_repeats_the_record_in_the_readers_own_folder(tiny_record, sto
 
 def test_recording_again_replaces_only_what_is_stale(tiny_record):
     before = {path: path.stat().st_mtime_ns for path in tiny_record.iterdir()}
-    stale = next(tiny_record.glob("sas-p-*"))
+    stale = next(tiny_record.glob("sas-*"))
     content = json.loads(stale.read_bytes()) | {"fingerprint": [1] * 6}
     stale.with_stem(stale.stem[:-4] + "0000").write_bytes(json.dumps(content).encode())
     stale.unlink()
@@ -283,6 +303,8 @@ def test_recording_again_replaces_only_what_is_stale(tiny_record):
     [
         (["sas-p"], {}, "Did you mean 'sas-p-matches'"),
         ([], {"scale": "huge"}, "Unknown scale"),
+        (["sas-p-matches"], {"scale": "medium"}, "no scale medium. Use small, 48x4, 64x4, 80x4."),
+        (["no-skip-collapses"], {"scale": "64x4"}, "no scale 64x4. Use small, medium"),
         (["altup-beats"], {"scale": "paper"}, "out of reach"),
         (["altup-beats"], {"scale": "large", "search": False}, "no recorded winners"),
     ],
@@ -305,7 +327,7 @@ def test_an_encoder_decoder_is_pretrained_on_spans_and_judged_on_words(
     assert comparison.title.startswith("Test error on cmudict") and run.epochs == 16  # of one word
     assert run.parameters == comparison.summary()["arms"][1]["parameters"]
     known = (KNOWN[f"altup-beats-{name}"] for name in ("spans", "downstream"))
-    spans, words = (records.claim_plans(claim, "small", None)[1].trial for claim in known)
+    spans, words = (records.claim_plans(claim, "small")[1].trial for claim in known)
     (before,) = words.earlier
     assert before.recipe.steps == spans.recipe.steps
     assert dataclasses.replace(before, init=spans.init, recipe=spans.recipe) == spans
@@ -321,7 +343,7 @@ def test_an_encoder_decoder_is_pretrained_on_spans_and_judged_on_words(
 
 def test_altups_control_has_as_many_parameters():
     for scale, sizes in profiles.SCALES.items():
-        dense, ours = records._plans(KNOWN["altup-beats-equal-parameters"], scale, None)
+        dense, ours = records._plans(KNOWN["altup-beats-equal-parameters"], scale)
         assert ours.trial.settings["width"] == sizes.width < dense.trial.settings["width"]
         assert dense.parameters == pytest.approx(ours.parameters, rel=0.02)
         assert dense.parameters >= ours.parameters or scale != "small"  # the one that is recorded

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from xfkit.evidence.catalogue.index import claims
 
 if TYPE_CHECKING:
-    from xfkit.evidence.catalogue.baseline import baseline_attempts, baseline_runs, baseline_tuning
     from xfkit.evidence.catalogue.growth import growth_base
+    from xfkit.evidence.catalogue.ladder import baseline_attempts, baseline_runs, tuning_steps
     from xfkit.evidence.catalogue.records import (
         judge,
         recorded_comparison,
@@ -31,7 +31,6 @@ __all__ = [
     "Verdict",
     "baseline_attempts",
     "baseline_runs",
-    "baseline_tuning",
     "bench",
     "claims",
     "cost",
@@ -44,6 +43,7 @@ __all__ = [
     "reproduce",
     "search_runs",
     "tuned",
+    "tuning_steps",
 ]
 _HOMES = {
     "Cost": "measures.costs",
@@ -51,9 +51,8 @@ _HOMES = {
     "Record": "experiments.trials",
     "Signals": "measures.signals",
     "Verdict": "experiments.verdicts",
-    "baseline_attempts": "catalogue.baseline",
-    "baseline_runs": "catalogue.baseline",
-    "baseline_tuning": "catalogue.baseline",
+    "baseline_attempts": "catalogue.ladder",
+    "baseline_runs": "catalogue.ladder",
     "bench": "measures.speed",
     "cost": "measures.costs",
     "growth_base": "catalogue.growth",
@@ -65,6 +64,7 @@ _HOMES = {
     "reproduce": "catalogue.scoreboard",
     "search_runs": "catalogue.records",
     "tuned": "catalogue.records",
+    "tuning_steps": "catalogue.ladder",
 }
 
 

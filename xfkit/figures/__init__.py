@@ -4,9 +4,10 @@ from xfkit.figures.blocks import block_diagram, ladder_rung
 from xfkit.figures.combination import combination
 from xfkit.figures.diagrams import altup_diagram, anatomy, pattention_diagram
 from xfkit.figures.display import Picture, Slider, Switches, Table
+from xfkit.figures.ladder import lengths_plot, tuning_plot
 from xfkit.figures.playground import Live, Playground
 from xfkit.figures.results import differences_plot, learning_curves, search_plot
-from xfkit.figures.scoreboard import claims_table, forest_plot
+from xfkit.figures.scoreboard import claims_table, findings_table, forest_plot
 from xfkit.figures.style import canvas, colour, heatmap, label_ends
 from xfkit.figures.writing import continuations, label_tokens, loss_line, prompt_ids
 
@@ -26,14 +27,17 @@ __all__ = [
     "combination",
     "continuations",
     "differences_plot",
+    "findings_table",
     "forest_plot",
     "heatmap",
     "label_ends",
     "label_tokens",
     "ladder_rung",
     "learning_curves",
+    "lengths_plot",
     "loss_line",
     "pattention_diagram",
     "prompt_ids",
     "search_plot",
+    "tuning_plot",
 ]

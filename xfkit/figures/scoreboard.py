@@ -6,12 +6,23 @@ from typing import Any
 from matplotlib.lines import Line2D
 
 from xfkit.errors import InputError
-from xfkit.evidence.catalogue.table import in_words
+from xfkit.evidence.catalogue.index import claims
+from xfkit.evidence.catalogue.table import in_words, with_conclusion
 from xfkit.figures.display import ClaimName, Picture, Table
 from xfkit.figures.results import draw_interval, mark_sides
 from xfkit.figures.style import FAINT, INK, canvas, colour
 
 Entries = Sequence[dict[str, Any]]
+FINDINGS = (
+    "sas-p-matches",
+    "sas-p-trains-faster",
+    "tokenformer-matches",
+    "grown-matches-full",
+    "growth-costs-less",
+    "altup-beats",
+    "altup-is-faster",
+    "recycled-altup-beats",
+)
 EVEN = 0.1  # nats
 LINE = {"color": INK, "lw": 1.3, "ls": (0, (2, 1.2))}
 
@@ -27,9 +38,24 @@ def claims_table(entries: Entries) -> Table:
                 "Measured (95% interval)": in_words(result),
             }
             for entry in entries
-            for index, result in enumerate(entry["recorded"])
+            for index, result in enumerate(with_conclusion(entry))
         ]
     )
+
+
+def findings_table() -> Table:
+    """The few claims that a newcomer wants, each at its largest scale."""
+    known, rows = {entry["id"]: entry for entry in claims()}, []
+    for entry in (known[name] for name in FINDINGS):
+        result = entry["recorded"][-1]
+        test = "the paper's size, timed on a CPU"
+        if "arms" in result:
+            baseline = result["arms"][0]
+            sizes = baseline["parameters"] / 1e6, baseline["tokens"] / 1e6
+            test = "{:.2f}M parameters, {:.1f}M tokens".format(*sizes)
+        row = {"Claim": _name(entry), "Our standard model": test, "Verdict": entry["verdict"]}
+        rows.append(row | {"Measured (95% interval)": in_words(result)})
+    return Table(rows)
 
 
 def _name(entry: dict[str, Any]) -> ClaimName:

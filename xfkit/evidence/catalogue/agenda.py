@@ -3,6 +3,7 @@
 Once its record is complete, each gets its words, and replaces the claim with the same id.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from xfkit.evidence.catalogue.entrants import (
     ALTUP,
     EMBEDDING,
     HELD_OUT,
+    HELD_OUT_SEEDS,
     PRE_LN,
     RECYCLED,
     RUNGS,
@@ -21,7 +23,7 @@ from xfkit.evidence.catalogue.entrants import (
     TOKENFORMER,
     Entrant,
 )
-from xfkit.evidence.catalogue.kinds import Question
+from xfkit.evidence.catalogue.kinds import ON_THE_LADDER, Question
 from xfkit.evidence.experiments.verdicts import ERROR_MARGIN
 
 
@@ -33,7 +35,7 @@ def _question(id: str, contrast: Contrast, relation: str, **more: Any) -> Questi
 
 
 _headline = partial(_question, seeds=5, headline=True)
-_on_ladder = partial(_headline, scales=RUNGS, control="size-helps")
+_on_ladder: Callable[..., Question] = partial(_question, **ON_THE_LADDER)
 _encoder = partial(
     _headline, scales=("maze-end",), margin=ERROR_MARGIN, control="encoder-beats-bag-of-words"
 )
@@ -59,7 +61,6 @@ _SKIPINIT = SAS.variant("skipinit", _MLP_GAIN, architecture="skipinit")
 _NO_NORM = SAS_P.variant("sas-p-nonorm", _MLP_GAIN, architecture="sas-p-nonorm")
 _ENCODER = replace(PRE_LN.on_a_task(), starts=SAS_P.starts)
 SIMPLIFIED = (
-    _on_ladder("sas-p-matches", Versus(SAS_P), "matches"),
     _on_ladder("sas-matches", Versus(SAS), "matches"),
     _headline("sas-p-gains-from-depth", Versus(_DEEP, SAS_P), "beats", control="depth-helps"),
     _encoder("sas-p-matches-encoder", Versus(SAS_P.on_a_task(), _ENCODER), "matches"),
@@ -67,8 +68,6 @@ SIMPLIFIED = (
     _question("skipinit-trails", Versus(_SKIPINIT), "trails"),
     _question("no-norm-trails", Versus(_NO_NORM, SAS_P), "trails"),
 )
-
-FROM_SCRATCH = _on_ladder("tokenformer-matches", Versus(TOKENFORMER), "matches")
 
 _SUMMED = PRE_LN.variant("summed", EMBEDDING, architecture="summed")
 _SAMEUP = ALTUP.variant("sameup", EMBEDDING, architecture="sameup")
@@ -103,9 +102,11 @@ COMBINED = (
     _question("ranking-survives-muon", worst_upset(_MAIN, _MUON), "matches", source="ours"),
 )
 
-QUESTIONS = (*SIMPLIFIED, FROM_SCRATCH, *ALTERNATING, *COMBINED)
+QUESTIONS = (*SIMPLIFIED, *ALTERNATING, *COMBINED)
 # Run only once the ladder's record, and so its prediction for each, is committed.
 PREDICTED = tuple(
-    _question(f"{arm.name}-held-out", Versus(arm), "matches", scales=(HELD_OUT,))
+    _question(
+        f"{arm.name}-held-out", Versus(arm), "matches", scales=(HELD_OUT,), seeds=HELD_OUT_SEEDS
+    )
     for arm in _MAIN[1:]
 )

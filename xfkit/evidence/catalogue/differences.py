@@ -36,17 +36,23 @@ class Versus:
         baseline, arm, *_ = enquiry.enter(scale, self.baseline, self.arm, *self.beside)
         theirs = scores(baseline)
         if self.read_at == "flops":
-            steps = [*baseline.runs[0].short_steps, baseline.runs[0].steps]
             times = arm.plan.flops_per_token / baseline.plan.flops_per_token
-            theirs = along_the_curve(steps, theirs, times)
-        elif self.read_at:
+            theirs = along_the_curve(_steps(baseline), theirs, times)
+        elif self.read_at == "parameters":
+            beside = RUNGS[2 if scale == RUNGS[1] else 1]
+            (other,) = enquiry.on_seeds(baseline_plan(beside))
+            times = _steps(baseline)[-1] / _steps(other)[-1]
+            far = along_the_curve(_steps(other), scores(other), times)
+            sizes = (each.plan.parameters for each in (baseline, other, arm))
+            theirs = along_the_line(theirs, far, *sizes)
+        elif self.read_at == "latency":
             (wider,) = enquiry.on_seeds(one_head_wider(baseline.plan, scale))
-            plans = baseline.plan, wider.plan, arm.plan
-            sizes: Sequence[float] = [plan.parameters for plan in plans]
-            if self.read_at == "latency":
-                sizes = _latencies(arm.plan.name, scale)
-            theirs = along_the_line(theirs, scores(wider), *sizes)
+            theirs = along_the_line(theirs, scores(wider), *_latencies(arm.plan.name, scale))
         return scores(arm) - theirs
+
+
+def _steps(arm: ArmRuns) -> list[int]:
+    return [*arm.runs[0].short_steps, arm.runs[0].steps]
 
 
 def one_head_wider(baseline: Plan, scale: str) -> Plan:
@@ -117,4 +123,4 @@ def prediction(
     (slope, middle), covariance = np.polyfit(x, y, 1, cov=True)
     scatter = np.sum((y - slope * x - middle) ** 2) / (len(y) - 2)
     reach = stdtrit(len(y) - 2, 0.975) * np.sqrt(covariance[1, 1] + scatter / seeds)
-    return middle, middle - reach, middle + reach
+    return float(middle), float(middle - reach), float(middle + reach)

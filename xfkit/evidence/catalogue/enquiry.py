@@ -8,7 +8,7 @@ from typing import Protocol
 
 from xfkit.errors import InputError
 from xfkit.evidence.catalogue.setups import Setup
-from xfkit.evidence.catalogue.tuning import Choice, walk
+from xfkit.evidence.catalogue.tuning import Choice, Step, walk
 from xfkit.evidence.experiments.search import ArmRuns, Find, Plan, advance
 from xfkit.evidence.experiments.store import Store
 from xfkit.evidence.experiments.trials import SEARCH_SEED
@@ -32,6 +32,7 @@ class Enquiry:
         self.find, self.seeds = find, tuple(range(1, seeds + 1))
         self.asked: list[ArmRuns] = []
         self.arms: dict[str, ArmRuns] = {}  # the contenders, each with the search of its own
+        self.settled: list[Step] = []  # every search's choices, in turn
 
     def runs(self, *plans: Plan) -> list[ArmRuns]:
         arms = [advance(plan, self.find) for plan in plans]
@@ -65,6 +66,7 @@ class Enquiry:
     ) -> Setup:
         for step in walk(self.find, setup, choices, planned):
             self.runs(*(plan for plan, _ in step.tried.values()))
+            self.settled.append(step)
             setup = step.setup
         return setup
 

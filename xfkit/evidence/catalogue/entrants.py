@@ -13,11 +13,11 @@ from xfkit.evidence.catalogue.invented import TASKS, task_setup
 from xfkit.evidence.catalogue.setups import OWN, Setup, baseline_setup, plan_of
 from xfkit.evidence.catalogue.tuning import CHOICES, Choice
 from xfkit.evidence.experiments.lengths import LENGTHS
-from xfkit.evidence.experiments.search import Plan, score
+from xfkit.evidence.experiments.search import ArmRuns, Plan, score
 from xfkit.training.tuned import rounded
 
 RUNGS = ("48x4", "64x4", "80x4")
-HELD_OUT = "112x4"  # to test what the others predict
+HELD_OUT, HELD_OUT_SEEDS = "112x4", 3  # to test what the others predict
 RATE: Choice = ("learning_rate", 2)
 FINE_RATE: Choice = ("learning_rate", 2**0.5)
 EMBEDDING: Choice = ("embedding_factor", 4)
@@ -78,6 +78,11 @@ class Entrant:
         lengths = LENGTHS if scale in RUNGS else ()
         return plan_at(scale, self.name, self.setup(enquiry, scale), lengths=lengths)
 
+    def second_guessed(self, changes: dict[str, Setup], enquiry: Enquiry) -> list[ArmRuns]:
+        """One run of each change to its winners, at the smallest size, on the search's seed."""
+        setup = self.setup(enquiry, RUNGS[0])
+        return enquiry.runs(*(plan_of(name, setup | each) for name, each in changes.items()))
+
     def variant(self, name: str, *choices: Choice, **changes: Any) -> "Entrant":
         """One thing changed. From this one's winners, it searches its rate, and any `choices`."""
         return Entrant(name, changes, (RATE, *choices, FINE_RATE), like=self)
@@ -107,3 +112,6 @@ RECYCLED = entrant("recycled-altup", *_SLICES)
 ALL_THREE = entrant(
     "sas-p+tokenformer+altup", *_SHAPED, *_TOKENS, *_SLICES, starts=TOKENFORMER.starts
 )
+ENTRANTS = {
+    each.name: each for each in (PRE_LN, SAS, SAS_P, TOKENFORMER, ALTUP, RECYCLED, ALL_THREE)
+}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -18,6 +19,13 @@ from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.search import ArmRuns, Find, Plan
 
 LADDER = "ladder"  # the scale of the tuned baseline, and of its controls
+# What a paper's headline gets: every size of the ladder, on five seeds.
+ON_THE_LADDER: dict[str, Any] = {
+    "scales": RUNGS,
+    "seeds": 5,
+    "control": "size-helps",
+    "headline": True,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +55,8 @@ class Question(Claim):
     equal: str = "steps"
     metric: str = "test_loss"
     control: str | None = "width-helps"
+    predicts: bool = False  # its difference at the held-out size, from the ladder's
+    doubts: Callable[[Enquiry], list[ArmRuns]] | None = None  # checks made after seeing the result
 
     @property
     def scored_on(self) -> str:
@@ -58,7 +68,8 @@ class Question(Claim):
         def at(scale: str, enquiry: Enquiry) -> object:
             return self.contrast(enquiry, scale)
 
-        return [p for s in self.scales for p in plans_for(partial(at, s), self.seeds, find)]
+        asked = [*(partial(at, scale) for scale in self.scales), self.doubts]
+        return [plan for each in asked if each for plan in plans_for(each, self.seeds, find)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +89,6 @@ class Trained(Claim):
     scales: tuple[str, ...] = ("small",)  # those recorded, from the smallest
     depths: tuple[int, int] = (1, 1)  # the baseline's and the arm's, in the scale's depths
     width: float = 1  # of both, in the scale's widths
-    length: int = 1  # of training, in the scale's steps
     network: str = "decoder"
     downstream: str | None = None  # fine-tune on this after that training, and compare errors
 

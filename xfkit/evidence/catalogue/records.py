@@ -11,15 +11,16 @@ from xfkit.data.corpus import CORPORA, VOCAB_SIZE
 from xfkit.data.images import PATCHES
 from xfkit.data.pronunciations import LONGEST, WORDS
 from xfkit.errors import InputError, check_choice
-from xfkit.evidence.catalogue import papers
+from xfkit.evidence.catalogue import ladder, papers
 from xfkit.evidence.catalogue.attacks import is_final
 from xfkit.evidence.catalogue.enquiry import RECORDED, Enquiry, Unrecorded
+from xfkit.evidence.catalogue.entrants import HELD_OUT, RUNGS
 from xfkit.evidence.catalogue.kinds import Control, Derived, Measured, Question, Trained
 from xfkit.evidence.catalogue.measurements import Measurement
 from xfkit.evidence.catalogue.special_runs import ANSWERED, FineTuningTrial, LabelledTrial, recast
 from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.comparisons import Comparison
-from xfkit.evidence.experiments.planning import Experiment, Pace
+from xfkit.evidence.experiments.planning import Experiment
 from xfkit.evidence.experiments.search import THREE_RUNGS, ArmRuns, Plan, advance, best_of
 from xfkit.evidence.experiments.trials import Record, Trial
 from xfkit.evidence.experiments.verdicts import Verdict, paired
@@ -41,21 +42,19 @@ NETWORK_SETTINGS: dict[str, dict[str, Any]] = {
 SPAN_WINDOW = 8  # tokens: with more, a run this short never learns to read its encoder
 
 
-def claim_plans(
-    claim: Trained | Derived, scale: str, pace: Pace, search: bool = True
-) -> list[Plan]:
-    """A larger, deeper or longer arm keeps its plain form's start, and searches from its rate.
+def claim_plans(claim: Trained | Derived, scale: str, search: bool = True) -> list[Plan]:
+    """A larger or deeper arm keeps its plain form's start, and searches from its rate.
 
     Without the `search`, each arm takes this scale's recorded winner.
     """
     if isinstance(claim, Derived):  # each arm once: the sources' baselines, then their other arms
-        pairs = [claim_plans(source, scale, pace, search) for source in claim.sources]
+        pairs = [claim_plans(source, scale, search) for source in claim.sources]
         return list({pair[side].name: pair[side] for side in (0, 1) for pair in pairs}.values())
-    plans = _plans(claim, scale, pace)
+    plans = _plans(claim, scale)
     if claim.downstream:
         plans = [
             _fine_tuning(plan, claim.downstream, before, SCALES[scale])
-            for plan, before in zip(plans, _plain_winners(claim, pace), strict=True)
+            for plan, before in zip(plans, _plain_winners(claim), strict=True)
         ]
     below = [s for s in claim.scales if list(SCALES).index(s) < list(SCALES).index(scale)]
     if below or not search:
@@ -64,32 +63,28 @@ def claim_plans(
         return [_from(best, plan, search) for best, plan in zip(winners, plans, strict=True)]
     if claim.downstream or claim == _plain(claim):
         return plans
-    usual = _plans(_plain(claim), scale, pace)
+    usual = _plans(_plain(claim), scale)
+    again = claim.equal != "flops"  # some steps more or fewer are too few to move the best rate
     return [
-        plan if plan.trial == plain.trial else _from(best, plan, search=not _paced(claim))
-        for plan, plain, best in zip(plans, usual, _plain_winners(claim, pace), strict=True)
+        plan if plan.trial == plain.trial else _from(best, plan, search=again)
+        for plan, plain, best in zip(plans, usual, _plain_winners(claim), strict=True)
     ]
-
-
-def _paced(claim: Trained) -> bool:
-    """Whether an arm takes some steps more or fewer, too few to move its best rate."""
-    return claim.equal in ("time", "flops")
 
 
 def _plain(claim: Trained) -> Trained:
     """The same two arms at the scale's own sizes and steps, with no fine-tuning."""
-    equal = "steps" if _paced(claim) else claim.equal
-    return replace(claim, depths=(1, 1), width=1, length=1, downstream=None, equal=equal)
+    equal = "steps" if claim.equal == "flops" else claim.equal
+    return replace(claim, depths=(1, 1), width=1, downstream=None, equal=equal)
 
 
-def groundwork(claim: Trained, pace: Pace) -> list[Plan]:
+def groundwork(claim: Trained) -> list[Plan]:
     """The searches that must be recorded before the claim's own runs can be planned."""
-    return [replace(plan, seeds=()) for plan in _plans(_plain(claim), "small", pace)]
+    return [replace(plan, seeds=()) for plan in _plans(_plain(claim), "small")]
 
 
-def _plain_winners(claim: Trained, pace: Pace) -> list[Record]:
+def _plain_winners(claim: Trained) -> list[Record]:
     """For each arm, the run that won its search in the claim's plain form."""
-    return [_winner(plan, claim) for plan in groundwork(claim, pace)]
+    return [_winner(plan, claim) for plan in groundwork(claim)]
 
 
 def _winner(plan: Plan, claim: Trained) -> Record:
@@ -130,7 +125,7 @@ def _rate_at(width: int, winner: Record) -> float:
     return winner.learning_rate * min(1, SCALES["small"].width / width)
 
 
-def _plans(claim: Trained, scale: str, pace: Pace) -> list[Plan]:
+def _plans(claim: Trained, scale: str) -> list[Plan]:
     sizes = _task_sizes(claim, SCALES[scale])
     arms = [
         _enlarged(arm, sizes, depth=times, width=claim.width)
@@ -144,12 +139,12 @@ def _plans(claim: Trained, scale: str, pace: Pace) -> list[Plan]:
         vocab_size=VOCAB_SIZE,
         sizes=sizes.sizes,
         batch_size=sizes.batch_size,
-        steps=claim.length * sizes.steps,
+        steps=sizes.steps,
         recipe="plain",
         seeds=claim.seeds,
         equal=claim.equal,
         settings=NETWORK_SETTINGS[claim.network],
-    ).plans(pace)[::order]
+    ).plans()[::order]
     kind = LabelledTrial if claim.data in ANSWERED else Trial
     return [replace(p, trial=recast(p.trial, kind, keeps_weights=has_encoder)) for p in plans]
 
@@ -185,16 +180,9 @@ def _from(winner: Record, plan: Plan, search: bool) -> Plan:
 
 
 def recorded(claim: Trained | Derived, scale: str) -> Comparison:
-    absent = Unrecorded(f"{claim.id} has no complete record at the {scale} scale.")
-
-    def pace(trials: Sequence[Trial]) -> list[float]:
-        if seconds := RECORDED.find_pace(trials):
-            return seconds
-        raise absent
-
-    arms = [advance(plan, RECORDED.find) for plan in claim_plans(claim, scale, pace)]
+    arms = [advance(plan, RECORDED.find) for plan in claim_plans(claim, scale)]
     if any(arm.missing for arm in arms):
-        raise absent
+        raise Unrecorded(f"{claim.id} has no complete record at the {scale} scale.")
     return compared(claim, arms)
 
 
@@ -269,11 +257,14 @@ def recorded_runs(architecture: str, *, data: str = "prose") -> list[Record]:
 
 
 def tuned(architecture: str, profile: str = "laptop", *, data: str = "prose") -> dict[str, Any]:
-    """The search's winning `learning_rate` and `init`, as arguments for `train_language_model`.
+    """The search's `learning_rate`, `init` and recipe, as arguments for `train_language_model`.
 
-    The search ran at the laptop sizes, with the plain recipe, which the other arguments ask for.
-    For a wider profile, the rate is scaled down, not tuned.
+    A size of the ladder has a search of its own, on the prose. The other profiles share one at the
+    laptop sizes, with the plain recipe. For a wider one, the rate is scaled down, not tuned.
     """
+    if profile in (*RUNGS, HELD_OUT):
+        check_choice("corpus on the ladder", data, ["prose"])
+        return ladder.winners(architecture, profile)
     best = best_of(search_runs(architecture, data=data))
     winner = {"learning_rate": _rate_at(find_profile(profile).width, best), "init": best.init}
     return winner | {name: getattr(Recipe, name) for name in TUNED}

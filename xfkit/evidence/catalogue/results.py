@@ -2,14 +2,17 @@
 
 import statistics
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from xfkit.evidence.catalogue.chains import spent
 from xfkit.evidence.catalogue.contrasts import weighted
-from xfkit.evidence.catalogue.differences import agreed, by_length
+from xfkit.evidence.catalogue.differences import Versus, agreed, by_length, prediction
 from xfkit.evidence.catalogue.enquiry import Enquiry
+from xfkit.evidence.catalogue.entrants import HELD_OUT, HELD_OUT_SEEDS, RUNGS
 from xfkit.evidence.catalogue.kinds import (
     LADDER,
+    AnyClaim,
     Control,
     Counted,
     Derived,
@@ -19,6 +22,7 @@ from xfkit.evidence.catalogue.kinds import (
 )
 from xfkit.evidence.catalogue.measurements import PAPER, Measurement
 from xfkit.evidence.catalogue.records import entered
+from xfkit.evidence.catalogue.setups import baseline_plan
 from xfkit.evidence.experiments.comparisons import Comparison
 from xfkit.evidence.experiments.search import ArmRuns, Find
 from xfkit.evidence.experiments.trials import Record
@@ -31,13 +35,37 @@ def question(claim: Question, scale: str, find: Find) -> dict[str, Any]:
     summary, arms = entered(claim, enquiry).summary(), list(enquiry.arms.values())
     for told, arm in zip(summary["arms"], arms, strict=True):
         told["stages"] = list(map(_stage, enquiry.stages(arm)))
-    result = _from_runs(claim.id, scale, verdicts[-1], summary)
     sound = not any(overfitted(run) for arm in arms for run in arm.runs)
-    return result | {
-        "command": f"xfkit reproduce {claim.id}",
-        "verdict": agreed([each.outcome for each in verdicts]) if sound else "inconclusive",
-        **_bill(run for arm in enquiry.asked for run in arm.runs),
-    }
+    outcome = agreed([each.outcome for each in verdicts]) if sound else "inconclusive"
+    bill = _bill(run for arm in enquiry.asked for run in arm.runs)
+    result = _from_runs(claim, scale, verdicts[-1], summary, bill) | {"verdict": outcome}
+    if (plan := arms[0].plan).trial.lengths:
+        seen = (share * plan.trial.tokens / plan.parameters for share in (*plan.trial.lengths, 1))
+        result["by_length"] = [
+            {"tokens_per_parameter": round(tokens), "verdict": each.outcome} | _figures(each)
+            for tokens, each in zip(seen, verdicts, strict=True)
+        ]
+    return result
+
+
+def at_other_budgets(claim: Question, scale: str, find: Find) -> dict[str, Any]:
+    """The whole run's difference from a baseline with the arm's parameters, or with its FLOPs."""
+    if not (isinstance(versus := claim.contrast, Versus) and claim.scales == RUNGS):
+        return {}
+    found = {}
+    for budget in ("parameters", "flops"):
+        differences = replace(versus, read_at=budget)(Enquiry(find, claim.seeds), scale)
+        *_, whole = by_length(differences, claim.relation, claim.margin)
+        found[f"at_equal_{budget}"] = _figures(whole)
+    return found
+
+
+def predicted(claim: Question, find: Find) -> dict[str, Any]:
+    """For the mean of new seeds at the held-out size."""
+    by_size = [claim.contrast(Enquiry(find, claim.seeds), scale) for scale in RUNGS]
+    *sizes, held_out = (baseline_plan(scale).parameters for scale in (*RUNGS, HELD_OUT))
+    middle, *ends = (round(x, 5) for x in prediction(sizes, by_size, held_out, HELD_OUT_SEEDS))
+    return {"scale": HELD_OUT, "seeds": HELD_OUT_SEEDS, "difference": middle, "interval": ends}
 
 
 def _stage(arm: ArmRuns) -> dict[str, Any]:
@@ -85,7 +113,7 @@ def control(claim: Control, arms: Sequence[ArmRuns]) -> dict[str, Any]:
 
 def trained(claim: Trained, scale: str, comparison: Comparison) -> dict[str, Any]:
     verdict = comparison.verdict(relation=claim.relation)
-    return _from_runs(claim.id, scale, verdict, comparison.summary())
+    return _from_runs(claim, scale, verdict, comparison.summary(), _bill_of(comparison))
 
 
 def derived(
@@ -101,27 +129,41 @@ def derived(
     for arm, weight in zip(arms, weights, strict=True):
         arm["weight"] = round(weight, 5)
     verdict = weighted(comparison, weights, claim.relation, claim.margin)
-    return _from_runs(claim.id, scale, verdict, summary)
+    return _from_runs(claim, scale, verdict, summary, _bill_of(comparison))
 
 
-def _from_runs(claim: str, scale: str, verdict: Verdict, summary: dict[str, Any]) -> dict[str, Any]:
-    seeds = len(verdict.differences)
-    runs = [run for arm in summary["arms"] for run in (*arm.pop("search"), *arm.pop("runs"))]
+def _from_runs(
+    claim: AnyClaim, scale: str, verdict: Verdict, summary: dict[str, Any], bill: dict[str, Any]
+) -> dict[str, Any]:
+    for arm in summary["arms"]:
+        del arm["search"], arm["runs"]
     return {
         "scale": scale,
         "command": _command(claim, scale),
         "verdict": verdict.outcome,
         "seeds": summary["seeds"],
-        "diverged": verdict.diverged,
-        "difference": round(verdict.mean, 5) if seeds else None,
-        "interval": [round(end, 5) for end in verdict.interval] if seeds > 1 else None,
+        **_figures(verdict),
         "differences": [round(difference, 5) for difference in verdict.differences],
         "arms": summary["arms"],
         "notes": summary["notes"],
-        "runs": len(runs),
-        "seconds": round(sum(run["seconds"] for run in runs)),
-        "hardware": sorted({f"{run['hardware']}, {run['precision']}" for run in runs}),
+        **bill,
     }
+
+
+def _figures(verdict: Verdict) -> dict[str, Any]:
+    seeds = len(verdict.differences)
+    return {
+        "diverged": verdict.diverged,
+        "difference": round(verdict.mean, 5) if seeds else None,
+        "interval": [round(end, 5) for end in verdict.interval] if seeds > 1 else None,
+    }
+
+
+def _bill_of(comparison: Comparison) -> dict[str, Any]:
+    names = comparison.names
+    return _bill(
+        run for name in names for run in (*comparison.search(name), *comparison.runs(name))
+    )
 
 
 def measured(claim: Measured, scale: str, found: Measurement) -> dict[str, Any]:
@@ -136,7 +178,7 @@ def measured(claim: Measured, scale: str, found: Measurement) -> dict[str, Any]:
         notes.append(f"the FLOPs alone would give {found.flop_ratio - 1:+z.1%}.")
     return {
         "scale": scale,
-        "command": _command(claim.id, scale),
+        "command": _command(claim, scale),
         "verdict": "holds" if holds else "does not hold" if fails else "inconclusive",
         "seeds": 0 if exact else len(found.values),
         "value": float(f"{value:.5g}"),
@@ -151,8 +193,9 @@ def measured(claim: Measured, scale: str, found: Measurement) -> dict[str, Any]:
     }
 
 
-def _command(claim: str, scale: str) -> str:
-    return f"xfkit reproduce {claim}" + f" --scale {scale}" * (scale != "small")
+def _command(claim: AnyClaim, scale: str) -> str:
+    usual = claim.scales[0] if isinstance(claim, Question) else "small"
+    return f"xfkit reproduce {claim.id}" + f" --scale {scale}" * (scale != usual)
 
 
 def counted(claim: Counted) -> dict[str, Any]:

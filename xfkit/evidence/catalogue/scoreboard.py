@@ -1,7 +1,6 @@
 """Each claim's verdict from the recorded runs, and from the reader's own."""
 
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,8 @@ from xfkit.errors import InputError, check_choice
 from xfkit.evidence.catalogue import papers, results
 from xfkit.evidence.catalogue.attacks import is_final
 from xfkit.evidence.catalogue.differences import agreed
-from xfkit.evidence.catalogue.enquiry import RECORDED
+from xfkit.evidence.catalogue.enquiry import RECORDED, Enquiry
+from xfkit.evidence.catalogue.entrants import RUNGS
 from xfkit.evidence.catalogue.kinds import AnyClaim, Control, Derived, Measured, Question, Trained
 from xfkit.evidence.catalogue.measurements import PAPER, latencies, latency_flops
 from xfkit.evidence.catalogue.records import (
@@ -51,18 +51,19 @@ def reproduce(
 
     It says the cost first, and with `dry_run` stops there. Without the `search`, it runs only the
     seeds, at the recorded winners. Finished runs wait in `store`, so the same call resumes.
+    For a claim on the ladder, the `scale` is one of its sizes, and "small" means the smallest.
     """
-    check_choice("scale", scale, [*SCALES, PAPER])
+    check_choice("scale", scale, [*SCALES, *RUNGS, PAPER])
     known = {claim.id: claim for claim in papers.CLAIMS if not claim.pending}
     for name in ids:
         check_choice("claim", name, known)
     chosen = [known[name] for name in dict.fromkeys(ids or known)]
+    for claim in chosen:
+        if ids and scale not in (scales := _scales(claim)):
+            raise InputError(f"{claim.id} has no scale {scale}. Use {', '.join(scales)}.")
+    chosen = [_cut_to(scale, claim) for claim in chosen if scale in _scales(claim)]
     trained = [claim for claim in chosen if isinstance(claim, Trained | Derived)]
     own_sizes = [claim for claim in chosen if isinstance(claim, Control | Question)]
-    if own_sizes and scale != "small":
-        if ids:
-            raise InputError(f"{own_sizes[0].id} has sizes of its own. Leave out the scale.")
-        chosen, own_sizes = [claim for claim in chosen if claim not in own_sizes], []
     for claim in trained:
         if scale == PAPER:
             raise InputError(
@@ -77,9 +78,6 @@ def reproduce(
     def here(trial: Trial) -> Trial:
         return trial.in_precision(choose_precision(where, "auto", network_of(trial.settings)))
 
-    def pace(trials: Sequence[Trial]) -> list[float]:
-        return sweep.pace(list(map(here, trials)), keep=not dry_run)
-
     def find(trial: Trial) -> Record | None:
         searched = not search and trial.recipe.seed == SEARCH_SEED
         return RECORDED.find(trial) if searched else sweep.find(here(trial))
@@ -88,7 +86,7 @@ def reproduce(
         return [replace(p, trial=here(p.trial)) for p in claim.plans(find) if search or is_final(p)]
 
     plans = {
-        claim.id: [replace(p, trial=here(p.trial)) for p in claim_plans(claim, scale, pace, search)]
+        claim.id: [replace(p, trial=here(p.trial)) for p in claim_plans(claim, scale, search)]
         for claim in trained
     }
     plans |= {c.id: wanted(c, RECORDED.find) for c in own_sizes if isinstance(c, Control)}
@@ -118,15 +116,28 @@ def reproduce(
                 yours = results.derived(each, scale, comparison, found.get(each.id))
             yours = _if_testable(each, yours)
         elif isinstance(each, Question):
-            yours = _if_testable(each, results.question(each, each.scales[-1], find))
+            yours = _if_testable(each, results.question(each, each.scales[0], find))
         elif isinstance(each, Control):
             yours = results.control(each, [sweep.runs_of(plan) for plan in plans[each.id]])
         elif isinstance(each, Measured):
             yours = results.measured(each, scale, found[each.id])
         else:
             yours = results.counted(each)
-        result["claims"].append(_entry(each) | {"yours": yours})
+        result["claims"].append(_entry(known[each.id]) | {"yours": yours})
     return result
+
+
+def _scales(claim: AnyClaim) -> list[str]:
+    """Those at which it can be reproduced."""
+    if isinstance(claim, Question):
+        return ["small", *(scale for scale in claim.scales if scale in RUNGS)]
+    return ["small"] if isinstance(claim, Control) else [*SCALES, PAPER]
+
+
+def _cut_to(scale: str, claim: AnyClaim) -> AnyClaim:
+    if isinstance(claim, Question):
+        return replace(claim, scales=(scale,) if scale in RUNGS else claim.scales[:1], doubts=None)
+    return claim
 
 
 def _entry(claim: AnyClaim) -> dict[str, Any]:
@@ -138,7 +149,15 @@ def _entry(claim: AnyClaim) -> dict[str, Any]:
         entry |= {name: getattr(claim, name) for name in ("relation", "equal", "margin")}
         entry["data"] = claim.scored_on
     if isinstance(claim, Question):
-        found = [results.question(claim, scale, RECORDED.find) for scale in claim.scales]
+        found = [
+            results.question(claim, scale, RECORDED.find)
+            | results.at_other_budgets(claim, scale, RECORDED.find)
+            for scale in claim.scales
+        ]
+        entry |= {"prediction": results.predicted(claim, RECORDED.find)} if claim.predicts else {}
+        if claim.doubts:
+            checked = claim.doubts(Enquiry(RECORDED.find, claim.seeds))
+            entry["doubts"] = {arm.plan.name: arm.runs[0].val_loss for arm in checked}
     elif isinstance(claim, Trained):
         found = [results.trained(claim, s, recorded(claim, s)) for s in claim.scales]
     elif isinstance(claim, Derived):

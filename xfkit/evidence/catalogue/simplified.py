@@ -4,7 +4,10 @@ from functools import partial
 from typing import Any
 
 from xfkit.evidence.catalogue import measurements
-from xfkit.evidence.catalogue.kinds import Counted, Measured, Trained
+from xfkit.evidence.catalogue.differences import Versus
+from xfkit.evidence.catalogue.entrants import GPT2_START, RUNGS, SAS_P
+from xfkit.evidence.catalogue.kinds import ON_THE_LADDER, Counted, Measured, Question, Trained
+from xfkit.evidence.catalogue.setups import baseline_setup
 from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.verdicts import ERROR_MARGIN
 from xfkit.evidence.measures.costs import cost
@@ -21,8 +24,10 @@ _BERT: dict[str, Any] = {
     "paper_parameters": 120e6,
     "chapter": "simplified/does-it-hold",
 }
-_ladder = partial(Trained, **_CODE_MODEL, chapter="simplified/taking-the-block-apart", data="code")
-_further = partial(_ladder, chapter="simplified/does-it-hold")
+_taken_apart = partial(
+    Trained, **_CODE_MODEL, chapter="simplified/taking-the-block-apart", data="code"
+)
+_further = partial(_taken_apart, chapter="simplified/does-it-hold")
 _at_the_start = partial(
     Measured,
     **_UNTRAINED,
@@ -40,10 +45,6 @@ _EQUAL_STEPS = (
     "Step for step, the loss of SAS and SAS-P about equals Pre-LN's (figure 26). The result is a "
     "plot, with no final loss in the text."
 )
-_EQUAL_TIME = (
-    "Hour for hour on a GPU, SAS and SAS-P are slightly ahead of Pre-LN (figure 5). Our times "
-    "are a CPU's, on which a step need not be faster."
-)
 _DEPTH = (
     "From 18 blocks to 72, Pre-LN and the simplified blocks all improve, those with norms "
     "along almost the same curves, and V-SkipInit gets worse (figure 6)."
@@ -53,31 +54,41 @@ _NO_NORM = (
     "(section 4.4, and the official code's README)."
 )
 _NAMES = {"pre-ln": "Pre-LN", "sas": "SAS", "sas-p": "SAS-P"}
+_DOUBTS: dict[str, dict[str, Any]] = {
+    "SAS-P with one wide head": {"heads": 1},
+    "SAS-P from the paper's start": GPT2_START,
+    "SAS, at SAS-P's settings": {"architecture": "sas"},
+    "the parallel block, at Pre-LN's": baseline_setup(RUNGS[0]) | {"architecture": "parallel"},
+}
 
 
-def _parity(name: str, data: str, equal: str) -> Trained:
-    """The headline. The paper's data is code, and we try prose too."""
-    suffix = {"prose": "", "code": "-code"}[data] + {"steps": "", "time": "-time"}[equal]
-    return (_ladder if equal == "steps" else _further)(
-        id=f"{name}-matches{suffix}",
-        claim=f"{_NAMES[name]} matches Pre-LN at equal {equal}, on {data}",
-        reports=_EQUAL_STEPS if equal == "steps" else _EQUAL_TIME,
+def _parity(id: str, name: str, data: str) -> Trained:
+    return _taken_apart(
+        id=id,
+        claim=f"{_NAMES[name]} matches Pre-LN in short runs on {data}",
+        reports=_EQUAL_STEPS,
         arm=Arm(name),
         relation="matches",
         data=data,
-        equal=equal,
-        headline=equal == "steps" and (name == "sas-p" or data == "code"),
-        scales=("small", "medium") if (name, suffix) == ("sas-p", "") else ("small",),
     )
 
 
-CLAIMS: tuple[Trained | Measured | Counted, ...] = (
-    *(
-        _parity(name, data, equal)
-        for equal in ("steps", "time")
-        for data in ("prose", "code")
-        for name in ("sas-p", "sas")
+CLAIMS: tuple[Question | Trained | Measured | Counted, ...] = (
+    Question(
+        id="sas-p-matches",
+        claim="SAS-P matches Pre-LN at equal steps",
+        reports=_EQUAL_STEPS,
+        **_CODE_MODEL,
+        chapter="simplified/does-it-hold",
+        contrast=Versus(SAS_P),
+        **ON_THE_LADDER,
+        relation="matches",
+        predicts=True,
+        doubts=partial(SAS_P.second_guessed, _DOUBTS),
     ),
+    _parity("sas-matches", "sas", "prose"),
+    _parity("sas-p-matches-code", "sas-p", "code"),
+    _parity("sas-matches-code", "sas", "code"),
     _at_the_start(
         id="no-skip-collapses",
         claim="Without attention's skip, a new model's tokens collapse",
@@ -96,7 +107,7 @@ CLAIMS: tuple[Trained | Measured | Counted, ...] = (
         relation="at most",
         bound=0.5,
     ),
-    _ladder(
+    _taken_apart(
         id="no-skip-trails",
         claim="Simply removing the skip trains worse than Pre-LN",
         reports="The naive removal of attention's skip trains poorly (section 4.1).",
@@ -104,7 +115,7 @@ CLAIMS: tuple[Trained | Measured | Counted, ...] = (
         relation="trails",
         seeds=3,
     ),
-    _ladder(
+    _taken_apart(
         id="shaping-recovers",
         claim="Shaped attention beats simply removing the skip",
         reports="With shaped attention and a small MLP gain, the skipless block trains (section "
@@ -114,14 +125,14 @@ CLAIMS: tuple[Trained | Measured | Counted, ...] = (
         relation="beats",
         seeds=3,
     ),
-    _ladder(
+    _taken_apart(
         id="skipinit-trails",
         claim="Shaped attention alone still trails Pre-LN",
         reports="V-SkipInit learns more slowly than Pre-LN, step for step (figure 2).",
         arm=Arm("skipinit"),
         relation="trails",
     ),
-    _ladder(
+    _taken_apart(
         id="identity-matches",
         claim="Without the skip, identity value and projection matrices do no harm",
         reports="The less these matrices may change, the lower the loss, and with the identity "
@@ -130,7 +141,7 @@ CLAIMS: tuple[Trained | Measured | Counted, ...] = (
         baseline=Arm("skipinit"),
         relation="matches",
     ),
-    _ladder(
+    _taken_apart(
         id="no-norm-trains",
         claim="SAS-P without norms still trains: it beats the collapsed block",
         reports=_NO_NORM,
@@ -139,7 +150,7 @@ CLAIMS: tuple[Trained | Measured | Counted, ...] = (
         relation="beats",
         seeds=3,
     ),
-    _ladder(
+    _taken_apart(
         id="no-norm-trails",
         claim="SAS-P learns more slowly without its norms",
         reports=_NO_NORM,
@@ -177,6 +188,7 @@ CLAIMS: tuple[Trained | Measured | Counted, ...] = (
         metric="tokens a second over Pre-LN's, in training",
         form="{:+z.1%}",
         work="timing",
+        headline=True,
     ),
     _about_15(
         id="sas-p-infers-faster",
@@ -212,15 +224,6 @@ CLAIMS: tuple[Trained | Measured | Counted, ...] = (
         control="depth-helps",
         relation="matches",
         seeds=3,
-    ),
-    _further(
-        id="sas-p-matches-longer",
-        claim="SAS-P matches Pre-LN after three times the training",
-        reports="On three times the tokens, SAS and SAS-P still equal or beat Pre-LN, hour for "
-        "hour (figure 8). We compare at equal steps.",
-        arm=Arm("sas-p"),
-        length=3,
-        relation="matches",
     ),
     Trained(
         id="sas-p-matches-encoder",

@@ -17,6 +17,16 @@ def in_words(result: dict[str, Any]) -> str:
     return "{} ({} to {}){}".format(*map(signed, (result["difference"], *result["interval"])), lost)
 
 
+def with_conclusion(entry: dict[str, Any]) -> list[dict[str, Any]]:
+    """Its result at each scale. A claim on the ladder ends with the verdict on them together."""
+    *smaller, largest = results = entry["recorded"]
+    if not (smaller and "by_length" in largest):
+        return results
+    agree = "agree" if smaller[-1]["verdict"] == largest["verdict"] else "differ"
+    together = {"scale": "overall", "in_words": f"the two largest {agree}"}
+    return [*results, together | {key: entry[key] for key in ("verdict", "seeds")}]
+
+
 def as_table(entries: list[dict[str, Any]]) -> str:
     """The entries of `claims`, or of `reproduce`, for a terminal."""
     rows: list[dict[str, str]] = []
@@ -25,7 +35,7 @@ def as_table(entries: list[dict[str, Any]]) -> str:
         headings[len(rows)] = f"\n{entry['id']}: {entry['claim']}\n"
         if entry["metric"] not in ("test_loss", "parameters"):
             headings[len(rows)] += f"  ({entry['metric'].replace('_', ' ')})\n"
-        results = [("recorded", result) for result in entry["recorded"]]
+        results = [("recorded", result) for result in with_conclusion(entry)]
         for whose, result in results + ([("yours", entry["yours"])] if "yours" in entry else []):
             label = f"  {whose}, {result['scale']} scale"
             repeats = "repeats" if result.get("repeated") else "seeds"

@@ -5,8 +5,10 @@ from typing import Any
 
 from xfkit.data.images import IMAGES
 from xfkit.evidence.catalogue import measurements
+from xfkit.evidence.catalogue.differences import Versus
+from xfkit.evidence.catalogue.entrants import TOKENFORMER
 from xfkit.evidence.catalogue.growth import SERIES
-from xfkit.evidence.catalogue.kinds import Measured, Trained
+from xfkit.evidence.catalogue.kinds import ON_THE_LADDER, Measured, Question, Trained
 from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.verdicts import ERROR_MARGIN
 
@@ -37,16 +39,17 @@ _FROM_SCRATCH = (
 )
 _CONSTANT = "Growth by tokens leaves the width, and so the cost of attention, as it was (table 8)."
 
-CLAIMS: tuple[Trained | Measured, ...] = (
-    Trained(
+CLAIMS: tuple[Question | Trained | Measured, ...] = (
+    Question(
         id="tokenformer-matches",
         claim="Tokenformer matches Pre-LN at equal parameters",
         reports=_FROM_SCRATCH,
         **_FIRST_SIZE,
-        arm=Arm("tokenformer"),
+        contrast=Versus(TOKENFORMER),
+        **ON_THE_LADDER,
         relation="matches",
         equal="parameters",
-        headline=True,
+        predicts=True,
     ),
     _on_images(
         id="tokenformer-matches-images",

@@ -86,7 +86,7 @@ def walk(
             if losses[best] >= losses[setup[choice]] - WORTH_A_MOVE:
                 break
             setup = setup | {choice: best}
-        yield Step(choice, tried, setup)
+        yield Step(choice, {value: tried[value] for value in values if value in tried}, setup)
 
 
 def looks(smallest: Setup, largest: Setup) -> list[Plan]:

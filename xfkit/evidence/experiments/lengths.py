@@ -34,6 +34,8 @@ def reverses(short: Verdict, whole: Verdict) -> bool:
     """Whether the other arm leads, and the change is large, or else more than the seeds' noise."""
     if short.diverged or whole.diverged or not short.mean * whole.mean < 0:
         return False
+    if min(abs(short.mean), abs(whole.mean)) < whole.margin / 10:  # too little to call a lead
+        return False
     changes = [a - b for a, b in zip(short.differences, whole.differences, strict=True)]
     low, high = t_interval(changes)
     return low * high > 0 or abs(statistics.fmean(changes)) > whole.margin

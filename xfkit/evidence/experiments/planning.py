@@ -93,13 +93,14 @@ class Experiment:
                 if not arm.understands(setting):
                     _refuse(arm, setting)
 
-    def plans(self, pace: Pace) -> list[Plan]:
+    def plans(self, pace: Pace | None = None) -> list[Plan]:
         baseline, *others = plans = [self._plan(arm) for arm in self.arms]
         if self.equal == "parameters":
             plans[1:] = [_resized(plan, baseline.parameters) for plan in others]
         elif self.equal != "steps":
             prices: Sequence[float] = [plan.flops_per_token for plan in plans]
             if self.equal == "time":
+                assert pace, "Equal time needs a way to time the arms."
                 prices = pace([plan.trial for plan in plans])
             if not all(prices):
                 raise InputError("An arm has no matrix products to count. Use equal='time'.")

@@ -42,16 +42,13 @@ class Store:
         self._write("trial", f"{label}-{trial.key}-{_hash(vars(code))[:4]}", content)
 
     def find_pace(
-        self,
-        trials: Sequence[Trial],
-        machine: str | None = None,
-        prints: Sequence[Fingerprint] = (),
+        self, trials: Sequence[Trial], machine: str, prints: Sequence[Fingerprint]
     ) -> list[float] | None:
-        """The trials' seconds a step, as timed together: by this machine and code, if given."""
+        """The trials' seconds a step, as timed together by this machine and code."""
         for path in self._filed(trials, lambda keys: f"pace-{_hash(keys)}-"):
             with _reading(path) as content:
                 same_code = all(map(agree, content["fingerprints"], prints))
-                if same_code and machine in (None, content["machine"]):
+                if same_code and machine == content["machine"]:
                     self.used.add(path)
                     return content["seconds"]
         return None

@@ -45,18 +45,15 @@ class Sweep:
         self.earlier_runs: set[Path] = set()  # whose time has been counted
         self.running: dict[Future[Record], RunInProgress] = {}
 
-    def pace(
-        self, trials: Sequence[Trial], any_machine: bool = False, keep: bool = True
-    ) -> list[float]:
+    def pace(self, trials: Sequence[Trial]) -> list[float]:
         """Seconds for a step of each, timed in turns on this machine, once."""
         machine = f"{hardware_name(self.device)}, {trials[0].precision}"
         self._check_fit(trials)
         prints = [self._signature(trial).fingerprint for trial in trials]
-        if seconds := self.store.find_pace(trials, None if any_machine else machine, prints):
+        if seconds := self.store.find_pace(trials, machine, prints):
             return seconds
         seconds, _ = _step_costs(trials, self.device, PACE_ROUNDS)
-        if keep:
-            self.store.keep_pace(trials, machine, prints, seconds)
+        self.store.keep_pace(trials, machine, prints, seconds)
         return seconds
 
     def add(self, plans: Sequence[Plan]) -> None:
