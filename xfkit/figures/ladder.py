@@ -71,6 +71,7 @@ def tuning_plot(architecture: str) -> Picture:
     ax.axvline(baseline, color=colour("pre-ln"), lw=1, ls="--")
     ax.set_title(" pre-ln, tuned", x=baseline, transform=ax.get_xaxis_transform(), size=10)
     ax.set_yticks(range(len(steps)), names, size=9)
+    ax.locator_params(axis="x", nbins=5)
     ax.grid(axis="y", color=FAINT, alpha=0.15)
     ax.set(xlabel=LOSS, ylim=(len(steps) - 0.4, -0.6))
     end = steps[-1]["losses"][steps[-1]["chosen"]]

@@ -105,7 +105,6 @@ CLAIMS = (
         "12.1 by Net2Net or 12.0 by HyperCloning. They start from 16.1 and 16.4 (table 8).",
         contrast=Versus(_MORE_TOKENS, _MORE_WIDTH),
         equal="parameters",
-        pending=True,
     ),
     _on_facts(
         id="growth-beats-training-on",
