@@ -132,5 +132,5 @@ def test_a_control_is_reproduced_at_its_own_sizes(monkeypatch):
         patch.setattr(scoreboard, "_entry", lambda claim: {})
         (entry,) = evidence.reproduce("encoder-decoder-answers", workers=1)["claims"]
     assert (entry["yours"]["verdict"], entry["yours"]["runs"]) == ("does not hold", 3)
-    with pytest.raises(InputError, match="sizes of its own"):
+    with pytest.raises(InputError, match="has no scale large"):
         evidence.reproduce("encoder-decoder-answers", scale="large")
