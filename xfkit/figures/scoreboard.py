@@ -48,12 +48,10 @@ def findings_table() -> Table:
     known, rows = {entry["id"]: entry for entry in claims()}, []
     for entry in (known[name] for name in FINDINGS):
         result = entry["recorded"][-1]
-        test = "the paper's size, timed on a CPU"
-        if "arms" in result:
-            baseline = result["arms"][0]
-            sizes = baseline["parameters"] / 1e6, baseline["tokens"] / 1e6
-            test = "{:.2f}M parameters, {:.1f}M tokens".format(*sizes)
-        row = {"Claim": _name(entry), "Our standard model": test, "Verdict": entry["verdict"]}
+        # A timing's largest scale is the paper's own.
+        size = result["arms"][0]["parameters"] if "arms" in result else entry["paper_parameters"]
+        row = {"Claim": _name(entry), "Size": f"{round(size / 1e6, 2):g}M"}
+        row["Verdict"] = entry["verdict"]
         rows.append(row | {"Measured (95% interval)": in_words(result)})
     return Table(rows)
 
