@@ -49,10 +49,10 @@ def measure(claim: Measured, store: Store, again: bool, dry_run: bool) -> None:
                 store.keep_measurement(f"{claim.id}-{scale}", dataclasses.asdict(found))
 
 
-def time_arms(claim: Derived, store: Store, again: bool) -> None:
+def time_arms(claim: Question, store: Store, again: bool) -> None:
     for scale in claim.scales:
-        if again or not store.find_measurement(f"{claim.id}-{scale}"):
-            trials = [plan.trial for plan in claim_plans(claim, scale)]
+        trials = claim.timed(scale, RECORDED.find)
+        if trials and (again or not store.find_measurement(f"{claim.id}-{scale}")):
             found = latencies(trials, choose_device("cpu"))
             store.keep_measurement(f"{claim.id}-{scale}", dataclasses.asdict(found))
 
@@ -133,8 +133,8 @@ def main() -> None:
     trained = [claim for claim in claims if isinstance(claim, Trained)]
     trained += [source for claim in derived for source in claim.sources if source not in trained]
     train(trained, store, arguments.workers, arguments.dry_run)
-    for claim in derived:
-        if claim.timed and not arguments.dry_run:
+    for claim in planned:
+        if isinstance(claim, Question) and not arguments.dry_run:
             time_arms(claim, store, bool(arguments.claims))
     if not (arguments.claims or arguments.dry_run):
         awaited = Store(store.folder)

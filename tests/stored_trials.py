@@ -1,5 +1,6 @@
 """A stored run's description, as the trial that would make it again."""
 
+from xfkit.data.images import IMAGES
 from xfkit.evidence.catalogue import invented, special_runs
 from xfkit.evidence.experiments.trials import STORED, Trial
 from xfkit.training.recipe import Recipe
@@ -16,5 +17,4 @@ def trial_of(stored):
         return special_runs.FineTuningTrial(**fields, fine_tuning=stored["fine_tuning"])
     if "after" in stored:
         return special_runs.GrowthTrial(**fields, after=trial_of(stored["after"]))
-    labelled = stored["data"] in special_runs.ANSWERED
-    return (special_runs.LabelledTrial if labelled else Trial)(**fields)
+    return (special_runs.ImageTrial if stored["data"] == IMAGES else Trial)(**fields)

@@ -109,6 +109,14 @@ def test_a_verdict_that_a_shorter_length_contradicts_is_inconclusive():
     assert lengths == [(2, 0.1), (5, 0.1), (10, 0.1), (20, -0.1)]
 
 
+def test_a_change_in_gain_is_the_difference_of_two_differences():
+    def loss(trial, _):
+        return 3 - trial.settings["width"] / 1000 * (trial.architecture == "altup")
+
+    change = QUESTIONS["altup-gain-grows"].contrast(world(loss), "80x4")
+    assert change == pytest.approx(np.full((4, 3), -0.032))
+
+
 def test_a_prediction_covers_new_seeds_as_often_as_it_says():
     random, sizes, covered = np.random.default_rng(0), (160, 260, 390), []
     for _ in range(1000):

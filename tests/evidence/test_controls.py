@@ -113,7 +113,7 @@ def test_a_claim_has_a_verdict_only_where_its_control_holds(monkeypatch):
         claim = dataclasses.replace(KNOWN[name], control=control.id)
         return scoreboard._if_testable(claim, {"verdict": "holds"})["verdict"]
 
-    on_its_testbed, on_another = "growth-costs-less", "altup-beats"
+    on_its_testbed, on_another = "growth-costs-less", "tokenformer-matches-images"
     assert (verdict(on_its_testbed), verdict(on_another)) == ("holds", "not testable here")
     monkeypatch.setattr(papers, "CLAIMS", [dataclasses.replace(control, passes=lambda *_: False)])
     assert verdict(on_its_testbed) == "not testable here"

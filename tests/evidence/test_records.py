@@ -17,6 +17,7 @@ from xfkit.evidence.catalogue.papers import CLAIMS
 from xfkit.evidence.catalogue.records import (
     control_runs,
     recorded,
+    recorded_comparison,
     recorded_measurement,
 )
 from xfkit.evidence.experiments.search import advance, best_of
@@ -88,8 +89,7 @@ def test_each_search_brackets_its_best_and_the_seeds_use_it(claim, scale):
         for run in runs:
             assert (run.learning_rate, run.init) == (best.learning_rate, best.init)
             assert not overfitted(run) and (run.epochs < 1.1 or claim.network == "image")
-    halved = (claim.downstream and claim.network == "encoder") or claim.data == "cmudict"
-    steps = [SCALES[scale].steps // (2 if halved else 1)] * 2
+    steps = [SCALES[scale].steps // (2 if claim.downstream else 1)] * 2
     baseline, arm = (comparison.runs(name)[0].steps for name in comparison.names)
     assert baseline == steps[0] and (arm == steps[1] or claim.equal == "flops")
 
@@ -142,7 +142,7 @@ def test_the_model_that_readers_grow_is_the_recorded_one():
     assert loss == pytest.approx(first["val_losses"][0], abs=1e-4), "Run record_runs.py --base"
 
 
-@pytest.mark.parametrize("name", ["pre-ln", "sas-p", "tokenformer"])
+@pytest.mark.parametrize("name", ["pre-ln", "sas-p", "tokenformer", "altup"])
 @pytest.mark.parametrize("size", ["48x4", "80x4"])
 def test_a_reader_who_takes_the_ladders_winners_starts_the_recorded_run(name, size):
     trial = ENTRANTS[name].plan(Enquiry(RECORDED.find, 1), size).trial.with_recipe(seed=1, steps=3)
@@ -172,6 +172,16 @@ def test_the_chapters_read_the_small_scale():
     assert tuned_recipe(96, 1, steps=800, **chosen) == Recipe(steps=800, learning_rate=0.012)
     assert {run.steps for run in recorded_runs("sas-p+tokenformer+altup")} == {800}
     assert {run.steps for run in search_runs("sas-p") + recorded_runs("pre-ln")} == {800}
+
+
+def test_an_architecture_with_no_short_runs_is_answered_from_the_ladder():
+    ours = recorded_runs("recycled-altup")
+    assert {run.steps for run in ours + search_runs("recycled-altup")} == {1560}
+    assert judge("recycled-altup", "beats") == recorded_comparison("recycled-altup-beats").verdict()
+    assert judge("altup", "beats", "sameup") == recorded_comparison("altup-beats-sameup").verdict()
+    assert tuned("recycled-altup")["learning_rate"] == ours[0].learning_rate / 2  # twice as wide
+    with pytest.raises(InputError, match="Unknown architecture on the ladder 'sas-p\\+altup'"):
+        judge("recycled-altup", "beats", "sas-p+altup")
 
 
 def test_the_code_has_runs_of_its_own_and_unequal_seeds_are_cut_to_the_shared_ones():

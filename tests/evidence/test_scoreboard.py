@@ -10,7 +10,6 @@ import torch
 
 import xfkit
 from xfkit import InputError, evidence, training
-from xfkit.data.splits import SPLITS
 from xfkit.evidence.catalogue import (
     chains,
     index,
@@ -32,7 +31,6 @@ from xfkit.training import profiles
 
 BOOK = Path(__file__).parents[2] / "book"
 CPU = torch.device("cpu")
-WORDS = [("cat", "K AE T")], [("tack", "T AE K")], [("act", "AE K T")]
 KNOWN = {claim.id: claim for claim in papers.CLAIMS}
 
 
@@ -305,63 +303,13 @@ def test_recording_again_replaces_only_what_is_stale(tiny_record):
         ([], {"scale": "huge"}, "Unknown scale"),
         (["sas-p-matches"], {"scale": "medium"}, "no scale medium. Use small, 48x4, 64x4, 80x4."),
         (["no-skip-collapses"], {"scale": "64x4"}, "no scale 64x4. Use small, medium"),
-        (["altup-beats"], {"scale": "paper"}, "out of reach"),
-        (["altup-beats"], {"scale": "large", "search": False}, "no recorded winners"),
+        (["sas-matches"], {"scale": "paper"}, "out of reach"),
+        (["sas-matches"], {"scale": "large", "search": False}, "no recorded winners"),
     ],
 )
 def test_a_mistake_is_named(ids, options, told):
     with pytest.raises(InputError, match=told):
         evidence.reproduce(*ids, **options)
-
-
-def test_an_encoder_decoder_is_pretrained_on_spans_and_judged_on_words(
-    record, cache_with_prose, monkeypatch
-):
-    monkeypatch.setattr(
-        special_runs, "load_pronunciations", lambda: dict(zip(SPLITS, WORDS, strict=True))
-    )
-    monkeypatch.setattr(special_runs, "_labelled_task", special_runs._labelled_task.__wrapped__)
-    record("altup-beats-downstream", seeds=1)
-    comparison = evidence.recorded_comparison("altup-beats-downstream")
-    (run,) = comparison.runs("altup")
-    assert comparison.title.startswith("Test error on cmudict") and run.epochs == 16  # of one word
-    assert run.parameters == comparison.summary()["arms"][1]["parameters"]
-    known = (KNOWN[f"altup-beats-{name}"] for name in ("spans", "downstream"))
-    spans, words = (records.claim_plans(claim, "small")[1].trial for claim in known)
-    (before,) = words.earlier
-    assert before.recipe.steps == spans.recipe.steps
-    assert dataclasses.replace(before, init=spans.init, recipe=spans.recipe) == spans
-    pretrained = before.model()
-    assert torch.equal(words.continued(pretrained).head.weight, pretrained.head.weight)
-
-    record("sequence-altup-beats-pooled", seeds=1)
-    (entry,) = claims()
-    pooled, ours = entry["recorded"][0]["arms"]
-    assert (entry["metric"], entry["data"]) == ("test_error", "cmudict")
-    assert entry["recorded"][0]["difference"] == ours["test_error"] - pooled["test_error"]
-
-
-def test_altups_control_has_as_many_parameters():
-    for scale, sizes in profiles.SCALES.items():
-        dense, ours = records._plans(KNOWN["altup-beats-equal-parameters"], scale)
-        assert ours.trial.settings["width"] == sizes.width < dense.trial.settings["width"]
-        assert dense.parameters == pytest.approx(ours.parameters, rel=0.02)
-        assert dense.parameters >= ours.parameters or scale != "small"  # the one that is recorded
-
-
-def with_two_seeds(name):
-    return tuple(dataclasses.replace(source, seeds=2) for source in KNOWN[name].sources)
-
-
-def test_a_change_in_gain_is_the_difference_of_two_differences(record):
-    narrow, wide = sources = with_two_seeds("altup-gain-grows")
-    record("altup-gain-grows", sources=sources)
-    (result,) = claims()[0]["recorded"]
-    before, after = (records.recorded(c, "small").verdict().differences for c in (narrow, wide))
-    assert result["differences"][1] == pytest.approx(after[1] - before[1], abs=1e-5)
-    assert not any("parameters" in note for note in result["notes"])  # they differ on purpose
-    width = profiles.SCALES["small"].width
-    assert [arm["width"] for arm in result["arms"]] == [width / 2, width] * 2
 
 
 def test_at_equal_flops_all_eight_keep_their_rates_and_the_sum_is_subtracted(record):
@@ -377,17 +325,21 @@ def test_at_equal_flops_all_eight_keep_their_rates_and_the_sum_is_subtracted(rec
 
 
 def test_equal_latency_is_timed_once_and_again_by_the_reader(record, monkeypatch):
-    seconds = [2, 1, 6, 1.5, 3, 1.2, 1.8]  # four dense models, then three with AltUp
-    pretend_to_take(seconds, monkeypatch)
-    record("altup-is-faster", sources=with_two_seeds("altup-is-faster"))
+    tiny = dataclasses.replace(profiles.PROFILES["48x4"], depth=1, context=8, steps=40)
+    monkeypatch.setitem(profiles.PROFILES, "48x4", tiny)
+    monkeypatch.setattr(setups, "SCORED_TOKENS", 96)
+    pretend_to_take(seconds := [1, 2, 16], monkeypatch)  # Pre-LN, AltUp, and the wider Pre-LN
+    versus = Versus(Entrant("altup", {"architecture": "altup"}), read_at="latency")
+    record("altup-is-faster", contrast=versus, scales=("48x4",), seeds=2, control=None)
     runs = evidence.recorded_comparison("altup-is-faster").runs
     usual, wider, ours = (runs(name)[1].test_loss for name in ("pre-ln", "wider pre-ln", "altup"))
-    seconds[4] = 4
+    seconds[1] = 4
     (entry,) = evidence.reproduce(workers=1)["claims"]
     for result, share in ((entry["recorded"][0], 0.25), (entry["yours"], 0.5)):
         dense = usual + share * (wider - usual)
         assert result["differences"][1] == pytest.approx(ours - dense, abs=1e-5)
-    assert "yours, small" in as_table([entry])
+    arms = [(arm["width"], arm["latency"]) for arm in entry["yours"]["arms"]]
+    assert arms == [(48, 1), (48, 4), (64, 16)] and "yours, 48x4" in as_table([entry])
 
 
 def test_an_encoder_decoders_forward_pass_is_timed_with_both_its_texts():

@@ -6,15 +6,10 @@ from typing import TYPE_CHECKING, Any
 from xfkit.evidence.catalogue.index import claims
 
 if TYPE_CHECKING:
+    from xfkit.evidence.catalogue.architectures import judge, recorded_runs, search_runs, tuned
     from xfkit.evidence.catalogue.growth import growth_base
     from xfkit.evidence.catalogue.ladder import baseline_attempts, baseline_runs, tuning_steps
-    from xfkit.evidence.catalogue.records import (
-        judge,
-        recorded_comparison,
-        recorded_runs,
-        search_runs,
-        tuned,
-    )
+    from xfkit.evidence.catalogue.records import recorded_comparison
     from xfkit.evidence.catalogue.scoreboard import reproduce
     from xfkit.evidence.experiments.trials import Record
     from xfkit.evidence.experiments.verdicts import Verdict
@@ -56,14 +51,14 @@ _HOMES = {
     "bench": "measures.speed",
     "cost": "measures.costs",
     "growth_base": "catalogue.growth",
-    "judge": "catalogue.records",
+    "judge": "catalogue.architectures",
     "look_inside": "measures.insides",
     "probe": "measures.signals",
     "recorded_comparison": "catalogue.records",
-    "recorded_runs": "catalogue.records",
+    "recorded_runs": "catalogue.architectures",
     "reproduce": "catalogue.scoreboard",
-    "search_runs": "catalogue.records",
-    "tuned": "catalogue.records",
+    "search_runs": "catalogue.architectures",
+    "tuned": "catalogue.architectures",
     "tuning_steps": "catalogue.ladder",
 }
 

@@ -1,7 +1,7 @@
 """Each block's wiring, and the ladder from Pre-LN down. What holds a weight matrix is orange."""
 
 from xfkit.errors import check_choice
-from xfkit.evidence.catalogue.records import recorded_runs
+from xfkit.evidence.catalogue.architectures import recorded_runs
 from xfkit.figures.display import Picture
 from xfkit.figures.results import draw_seeds, frame_curves, mean_curve
 from xfkit.figures.sketch import NODE_RADIUS, Sketch

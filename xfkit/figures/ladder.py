@@ -15,10 +15,10 @@ WORST_SHOWN = 0.3  # nats behind the baseline: a failed run would squeeze the re
 
 
 def lengths_plot(entries: Entries) -> Picture:
-    """For each claim on the ladder: the difference against the length of training, at each size."""
-    found = [entry for entry in entries if "by_length" in entry["recorded"][0]]
+    """For each idea on the whole ladder: its difference against the length of training, by size."""
+    found = [entry for entry in entries if "at_equal_flops" in entry["recorded"][0]]
     if not found:
-        raise InputError("None of these claims is on the ladder, so there are no lengths to plot.")
+        raise InputError("None of these claims is at equal steps on the whole ladder.")
     figure, axes = canvas(1, len(found), height=3.6, sharey=True, squeeze=False)
     told = []
     for ax, entry in zip(axes[0], found, strict=True):

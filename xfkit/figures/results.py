@@ -9,9 +9,9 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from xfkit.evidence.catalogue.records import recorded_runs, search_runs
+from xfkit.evidence.catalogue.architectures import recorded_runs, search_runs
 from xfkit.evidence.experiments.comparisons import Comparison
-from xfkit.evidence.experiments.search import best_of
+from xfkit.evidence.experiments.search import best_of, score
 from xfkit.evidence.experiments.trials import Record
 from xfkit.evidence.experiments.verdicts import METRICS, Verdict, t_interval
 from xfkit.figures.display import Picture
@@ -83,7 +83,7 @@ def frame_curves(ax: Axes, lowest: float, highest: float, key_at: Any = "best") 
 
 
 def search_plot(*architectures: str, data: str = "prose") -> Picture:
-    """The recorded search: loss against learning rate, for both initial scales."""
+    """The recorded search: the lowest loss at each learning rate, for both initial scales."""
     figure, axes = canvas(1, len(architectures), sharex=True, sharey=True, squeeze=False)
     searches = {name: search_runs(name, data=data) for name in architectures}
     rates = [1000 * run.learning_rate for runs in searches.values() for run in runs]
@@ -92,8 +92,10 @@ def search_plot(*architectures: str, data: str = "prose") -> Picture:
     for ax, name in zip(axes[0], architectures, strict=True):
         runs = [run for run in searches[name] if run.val_loss is not None]
         for init in STARTS:
-            points = [(1000 * r.learning_rate, r.val_loss) for r in runs if r.init == init]
-            ax.plot(*zip(*points, strict=True), "o", color=colour(name), ms=5, **STARTS[init])
+            worst_first = sorted((r for r in runs if r.init == init), key=score, reverse=True)
+            lowest = {1000 * run.learning_rate: run.val_loss for run in worst_first}
+            tried = sorted(lowest)
+            ax.plot(tried, [*map(lowest.get, tried)], "o", color=colour(name), ms=5, **STARTS[init])
         best = best_of(runs)
         ax.plot(1000 * best.learning_rate, best.val_loss, "o", ms=13, mfc="none", color=INK)
         ax.set_title(name, color=colour(name), weight="bold", size=11)

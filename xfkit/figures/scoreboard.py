@@ -21,7 +21,7 @@ FINDINGS = (
     "growth-costs-less",
     "altup-beats",
     "altup-is-faster",
-    "recycled-altup-beats",
+    "altup-gain-grows",
 )
 EVEN = 0.1  # nats
 LINE = {"color": INK, "lw": 1.3, "ls": (0, (2, 1.2))}

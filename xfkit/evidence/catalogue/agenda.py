@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from xfkit.evidence.catalogue.differences import Contrast, Versus, change_with_size, worst_upset
+from xfkit.evidence.catalogue.differences import Contrast, Versus, worst_upset
 from xfkit.evidence.catalogue.entrants import (
     ALL_THREE,
     ALTUP,
@@ -21,7 +21,6 @@ from xfkit.evidence.catalogue.entrants import (
     SAS,
     SAS_P,
     TOKENFORMER,
-    Entrant,
 )
 from xfkit.evidence.catalogue.kinds import ON_THE_LADDER, Question
 from xfkit.evidence.experiments.verdicts import ERROR_MARGIN
@@ -38,9 +37,6 @@ _headline = partial(_question, seeds=5, headline=True)
 _on_ladder: Callable[..., Question] = partial(_question, **ON_THE_LADDER)
 _encoder = partial(
     _headline, scales=("maze-end",), margin=ERROR_MARGIN, control="encoder-beats-bag-of-words"
-)
-_encoder_decoder = partial(
-    _question, scales=("maze-route",), margin=ERROR_MARGIN, control="encoder-decoder-answers"
 )
 
 # These take no training, and stand as they are, with the counts and identities.
@@ -69,25 +65,7 @@ SIMPLIFIED = (
     _question("no-norm-trails", Versus(_NO_NORM, SAS_P), "trails"),
 )
 
-_SUMMED = PRE_LN.variant("summed", EMBEDDING, architecture="summed")
-_SAMEUP = ALTUP.variant("sameup", EMBEDDING, architecture="sameup")
-_SEQUENCE, _STRIDED = (
-    Entrant(name).on_a_task(architecture=name, depth=4) for name in ("sequence-altup", "strided")
-)
-ALTERNATING = (
-    _on_ladder("altup-beats", Versus(ALTUP), "beats"),
-    _on_ladder("altup-is-faster", Versus(ALTUP, read_at="latency"), "beats"),
-    _on_ladder("recycled-altup-beats", Versus(RECYCLED), "beats"),
-    _question(
-        "altup-gain-grows", change_with_size(Versus(ALTUP)), "beats", scales=RUNGS[-1:], seeds=5
-    ),
-    _question("altup-beats-summed", Versus(ALTUP, _SUMMED), "beats"),
-    _question("altup-beats-sameup", Versus(ALTUP, _SAMEUP), "beats"),
-    _encoder_decoder(
-        "altup-beats-encoder-decoder", Versus(ALTUP.on_a_task(), PRE_LN.on_a_task()), "beats"
-    ),
-    _encoder_decoder("sequence-altup-beats-strided", Versus(_SEQUENCE, _STRIDED), "beats"),
-)
+ALTERNATING = (_on_ladder("recycled-altup-beats", Versus(RECYCLED), "beats"),)
 
 _MAIN = (PRE_LN, SAS_P, TOKENFORMER, ALTUP)
 _MUON = [arm.variant(f"{arm.name} with Muon", EMBEDDING, optimiser="muon") for arm in _MAIN]

@@ -1,6 +1,5 @@
 """Claims on more than two arms: for each seed, a weighted sum of the arms' test losses."""
 
-import bisect
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,26 +7,6 @@ from xfkit.evidence.experiments.comparisons import Comparison
 from xfkit.evidence.experiments.verdicts import Verdict, overfitted
 
 Arms = Sequence[dict[str, Any]]  # as in a comparison's summary: the baselines, then the others
-
-
-def at_equal_latency(arms: Arms) -> list[float]:
-    """The first arm that is no baseline, less the baselines' line of loss against latency.
-
-    The line joins the two on either side of it, or carries on from the nearest two.
-    """
-    dense = [arm for arm in arms if arm["architecture"] == arms[0]["architecture"]]
-    ours = arms[len(dense)]
-    dense.sort(key=lambda arm: arm["latency"])
-    after = bisect.bisect([arm["latency"] for arm in dense], ours["latency"], 1, len(dense) - 1)
-    fast, slow = dense[after - 1], dense[after]
-    share = (ours["latency"] - fast["latency"]) / (slow["latency"] - fast["latency"])
-    weights = {ours["name"]: 1, fast["name"]: share - 1, slow["name"]: -share}
-    return [weights.get(arm["name"], 0) for arm in arms]
-
-
-def change_in_gain(_: Arms) -> list[float]:
-    """Of two comparisons, the second's difference less the first's."""
-    return [1, -1, -1, 1]
 
 
 def beyond_the_sum(arms: Arms) -> list[float]:

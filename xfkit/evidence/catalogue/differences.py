@@ -6,14 +6,14 @@ with the arm's parameters or latency, is read from the baseline's own runs, seed
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from xfkit.evidence.catalogue.enquiry import RECORDED, Contender, Enquiry, Unrecorded
+from xfkit.evidence.catalogue.enquiry import Contender, Enquiry, Unrecorded
 from xfkit.evidence.catalogue.entrants import PRE_LN, RUNGS, Entrant
-from xfkit.evidence.catalogue.setups import baseline_plan
+from xfkit.evidence.catalogue.setups import baseline_plan, baseline_setup
 from xfkit.evidence.experiments.search import ArmRuns, Plan
 from xfkit.evidence.experiments.verdicts import Verdict
 
@@ -23,6 +23,15 @@ Contrast = Callable[[Enquiry, str], Scores]  # at a scale
 
 def scores(arm: ArmRuns) -> Scores:
     return np.array([[*run.short_test_loss, run.test_score] for run in arm.runs], dtype=float).T
+
+
+class OneHeadWider:
+    """The baseline's next round width, for the same steps."""
+
+    def plan(self, enquiry: Enquiry, scale: str) -> Plan:
+        width, heads = (baseline_setup(scale)[size] for size in ("width", "heads"))
+        wider = baseline_plan(scale, width=width + width // heads, heads=heads + 1)
+        return replace(wider, name="wider pre-ln")
 
 
 @dataclass(frozen=True)
@@ -46,25 +55,16 @@ class Versus:
             sizes = (each.plan.parameters for each in (baseline, other, arm))
             theirs = along_the_line(theirs, far, *sizes)
         elif self.read_at == "latency":
-            (wider,) = enquiry.on_seeds(one_head_wider(baseline.plan, scale))
-            theirs = along_the_line(theirs, scores(wider), *_latencies(arm.plan.name, scale))
+            (wider,) = enquiry.enter(scale, OneHeadWider())
+            if not enquiry.latencies:
+                raise Unrecorded(f"{arm.plan.name} has not been timed at {scale}.")
+            near, own, far = enquiry.latencies
+            theirs = along_the_line(theirs, scores(wider), near, far, own)
         return scores(arm) - theirs
 
 
 def _steps(arm: ArmRuns) -> list[int]:
     return [*arm.runs[0].short_steps, arm.runs[0].steps]
-
-
-def one_head_wider(baseline: Plan, scale: str) -> Plan:
-    width, heads = (baseline.trial.settings[size] for size in ("width", "heads"))
-    return baseline_plan(scale, width=width + width // heads, heads=heads + 1)
-
-
-def _latencies(name: str, scale: str) -> list[float]:
-    """Of the baseline, its wider neighbour and the arm, timed in turns."""
-    if timed := RECORDED.find_measurement(f"latency-{name}-{scale}"):
-        return timed["values"]
-    raise Unrecorded(f"{name} has not been timed at {scale}.")
 
 
 def along_the_curve(steps: Sequence[int], losses: Scores, times: float) -> Scores:

@@ -28,8 +28,9 @@ class Contender(Protocol):
 class Enquiry:
     """It stops at the first missing run. Make those of its `asked`, and ask again from the top."""
 
-    def __init__(self, find: Find, seeds: int) -> None:
+    def __init__(self, find: Find, seeds: int, latencies: Sequence[float] = ()) -> None:
         self.find, self.seeds = find, tuple(range(1, seeds + 1))
+        self.latencies = latencies  # of the arms, for a question about time
         self.asked: list[ArmRuns] = []
         self.arms: dict[str, ArmRuns] = {}  # the contenders, each with the search of its own
         self.settled: list[Step] = []  # every search's choices, in turn

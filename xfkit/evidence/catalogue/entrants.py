@@ -109,9 +109,12 @@ SAS_P = entrant("sas-p", *_SHAPED, starts=(GPT2_START,))
 TOKENFORMER = entrant("tokenformer", *_TOKENS, starts=(GPT2_START, {"fan_in": True}))
 ALTUP = entrant("altup", *_SLICES)  # its paper's start is not known
 RECYCLED = entrant("recycled-altup", *_SLICES)
+SUMMED = PRE_LN.variant("summed", EMBEDDING, architecture="summed")
+SAMEUP = ALTUP.variant("sameup", EMBEDDING, architecture="sameup")
 ALL_THREE = entrant(
     "sas-p+tokenformer+altup", *_SHAPED, *_TOKENS, *_SLICES, starts=TOKENFORMER.starts
 )
 ENTRANTS = {
-    each.name: each for each in (PRE_LN, SAS, SAS_P, TOKENFORMER, ALTUP, RECYCLED, ALL_THREE)
+    each.name: each
+    for each in (PRE_LN, SAS, SAS_P, TOKENFORMER, ALTUP, RECYCLED, SUMMED, SAMEUP, ALL_THREE)
 }

@@ -7,16 +7,17 @@ from typing import Any
 
 import torch
 
+from xfkit.data.images import IMAGES
 from xfkit.defaults import LOSS_MARGIN
 from xfkit.evidence.catalogue.contrasts import Arms
-from xfkit.evidence.catalogue.differences import Contrast
+from xfkit.evidence.catalogue.differences import Contrast, OneHeadWider, Versus
 from xfkit.evidence.catalogue.enquiry import Enquiry, plans_for
 from xfkit.evidence.catalogue.entrants import RUNGS
 from xfkit.evidence.catalogue.invented import TASKS
 from xfkit.evidence.catalogue.measurements import PAPER, REPEATS, Measurement, Workload
-from xfkit.evidence.catalogue.special_runs import ANSWERED
 from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.search import ArmRuns, Find, Plan
+from xfkit.evidence.experiments.trials import Trial
 
 LADDER = "ladder"  # the scale of the tuned baseline, and of its controls
 # What a paper's headline gets: every size of the ladder, on five seeds.
@@ -62,6 +63,13 @@ class Question(Claim):
     def scored_on(self) -> str:
         return self.scales[0] if self.scales[0] in TASKS else "prose"
 
+    def timed(self, scale: str, find: Find) -> list[Trial]:
+        """The models whose latencies it needs, if any."""
+        if not (isinstance(versus := self.contrast, Versus) and versus.read_at == "latency"):
+            return []
+        arms = versus.baseline, versus.arm, OneHeadWider()
+        return [arm.plan(Enquiry(find, 0), scale).trial for arm in arms]
+
     def plans(self, find: Find) -> list[Plan]:
         """As many as the runs so far have settled."""
 
@@ -88,13 +96,12 @@ class Trained(Claim):
     seeds: int = 5
     scales: tuple[str, ...] = ("small",)  # those recorded, from the smallest
     depths: tuple[int, int] = (1, 1)  # the baseline's and the arm's, in the scale's depths
-    width: float = 1  # of both, in the scale's widths
     network: str = "decoder"
     downstream: str | None = None  # fine-tune on this after that training, and compare errors
 
     @property
     def metric(self) -> str:
-        return "test_error" if self.downstream or self.data in ANSWERED else "test_loss"
+        return "test_error" if self.downstream or self.data == IMAGES else "test_loss"
 
     @property
     def scored_on(self) -> str:
@@ -107,7 +114,6 @@ class Derived(Claim):
 
     sources: tuple[Trained, ...]
     weights: Callable[[Arms], list[float]]
-    timed: bool = False  # each arm is given the `latency` of its forward pass
     relation: str = "beats"
     margin: float = LOSS_MARGIN
     metric: str = "test_loss"

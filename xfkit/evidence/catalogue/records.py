@@ -1,45 +1,27 @@
 """The runs that ship with xfkit, found again by replaying each arm's search over them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import torch
 
-from xfkit.data.corpus import CORPORA, VOCAB_SIZE
-from xfkit.data.images import PATCHES
-from xfkit.data.pronunciations import LONGEST, WORDS
+from xfkit.data.corpus import VOCAB_SIZE
+from xfkit.data.images import IMAGES, PATCHES
 from xfkit.errors import InputError, check_choice
-from xfkit.evidence.catalogue import ladder, papers
+from xfkit.evidence.catalogue import papers
 from xfkit.evidence.catalogue.attacks import is_final
 from xfkit.evidence.catalogue.enquiry import RECORDED, Enquiry, Unrecorded
-from xfkit.evidence.catalogue.entrants import HELD_OUT, RUNGS
 from xfkit.evidence.catalogue.kinds import Control, Derived, Measured, Question, Trained
 from xfkit.evidence.catalogue.measurements import Measurement
-from xfkit.evidence.catalogue.special_runs import ANSWERED, FineTuningTrial, LabelledTrial, recast
+from xfkit.evidence.catalogue.special_runs import FineTuningTrial, ImageTrial, recast
 from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.comparisons import Comparison
 from xfkit.evidence.experiments.planning import Experiment
 from xfkit.evidence.experiments.search import THREE_RUNGS, ArmRuns, Plan, advance, best_of
 from xfkit.evidence.experiments.trials import Record, Trial
-from xfkit.evidence.experiments.verdicts import Verdict, paired
 from xfkit.evidence.measures.costs import cost
-from xfkit.models.parts import canonical
-from xfkit.models.sequence import FULL_LAYERS
 from xfkit.training.classifying import FINE_TUNING_RATE, fine_tuning_steps
-from xfkit.training.profiles import SCALES, Profile, find_profile
-from xfkit.training.recipe import Recipe
-from xfkit.training.tuned import TUNED
-
-NETWORK_SETTINGS: dict[str, dict[str, Any]] = {
-    "decoder": {},
-    "encoder": {"network": "encoder"},
-    # T5's norm, but not its position biases, which take too long to learn.
-    "encoder-decoder": {"network": "encoder-decoder", "norm": "rms", "positions": "rotary"},
-    "image": {"network": "image"},
-}
-SPAN_WINDOW = 8  # tokens: with more, a run this short never learns to read its encoder
+from xfkit.training.profiles import SCALES
 
 
 def claim_plans(claim: Trained | Derived, scale: str, search: bool = True) -> list[Plan]:
@@ -53,7 +35,7 @@ def claim_plans(claim: Trained | Derived, scale: str, search: bool = True) -> li
     plans = _plans(claim, scale)
     if claim.downstream:
         plans = [
-            _fine_tuning(plan, claim.downstream, before, SCALES[scale])
+            _fine_tuning(plan, claim.downstream, before)
             for plan, before in zip(plans, _plain_winners(claim), strict=True)
         ]
     below = [s for s in claim.scales if list(SCALES).index(s) < list(SCALES).index(scale)]
@@ -61,9 +43,9 @@ def claim_plans(claim: Trained | Derived, scale: str, search: bool = True) -> li
         guide = recorded(claim, below[-1] if search else scale)
         winners = [guide.runs(name)[0] for name in guide.names]
         return [_from(best, plan, search) for best, plan in zip(winners, plans, strict=True)]
-    if claim.downstream or claim == _plain(claim):
+    if claim.downstream or claim == plain_form(claim):
         return plans
-    usual = _plans(_plain(claim), scale)
+    usual = _plans(plain_form(claim), scale)
     again = claim.equal != "flops"  # some steps more or fewer are too few to move the best rate
     return [
         plan if plan.trial == plain.trial else _from(best, plan, search=again)
@@ -71,15 +53,15 @@ def claim_plans(claim: Trained | Derived, scale: str, search: bool = True) -> li
     ]
 
 
-def _plain(claim: Trained) -> Trained:
+def plain_form(claim: Trained) -> Trained:
     """The same two arms at the scale's own sizes and steps, with no fine-tuning."""
     equal = "steps" if claim.equal == "flops" else claim.equal
-    return replace(claim, depths=(1, 1), width=1, downstream=None, equal=equal)
+    return replace(claim, depths=(1, 1), downstream=None, equal=equal)
 
 
 def groundwork(claim: Trained) -> list[Plan]:
     """The searches that must be recorded before the claim's own runs can be planned."""
-    return [replace(plan, seeds=()) for plan in _plans(_plain(claim), "small")]
+    return [replace(plan, seeds=()) for plan in _plans(plain_form(claim), "small")]
 
 
 def _plain_winners(claim: Trained) -> list[Record]:
@@ -94,45 +76,35 @@ def _winner(plan: Plan, claim: Trained) -> Record:
     return best_of(arm.search)
 
 
-def _fine_tuning(plan: Plan, downstream: str, pretraining: Record, usual: Profile) -> Plan:
+def _fine_tuning(plan: Plan, downstream: str, pretraining: Record) -> Plan:
     """The plan's run becomes the pretraining, and the fine-tuning gets a search of its own."""
-    rate = _rate_at(plan.trial.settings["width"], pretraining)
+    rate = rate_at(plan.trial.settings["width"], pretraining)
     before = {"steps": plan.trial.recipe.steps, "learning_rate": rate}
-    classifies = plan.trial.settings["network"] == "encoder"
     trial = replace(plan.trial, init=pretraining.init, keeps_weights=False)
-    if classifies:
-        trial = recast(trial, FineTuningTrial, fine_tuning={"sentences": downstream} | before)
-        trial = trial.with_recipe(
-            learning_rate=FINE_TUNING_RATE * trial.recipe.learning_rate,
-            steps=fine_tuning_steps(trial.recipe.steps),
-        )
-    else:  # words are longer than its windows, and harder than sentences' classes
-        before |= {"context": trial.settings["context"], "batch_size": trial.batch_size}
-        trial = recast(
-            trial,
-            FineTuningTrial,
-            settings=trial.settings | {"context": LONGEST},
-            batch_size=2 * usual.batch_size,
-            fine_tuning={"words": downstream} | before,
-        )
-    counted = cost(trial.architecture, **trial.settings | ({"classes": 2} if classifies else {}))
+    trial = recast(trial, FineTuningTrial, fine_tuning={"sentences": downstream} | before)
+    trial = trial.with_recipe(
+        learning_rate=FINE_TUNING_RATE * trial.recipe.learning_rate,
+        steps=fine_tuning_steps(trial.recipe.steps),
+    )
+    counted = cost(trial.architecture, **trial.settings, classes=2)
     plan = replace(plan, parameters=counted.parameters, flops_per_token=counted.training_flops)
     return replace(plan, trial=trial, starts={trial.init: THREE_RUNGS})
 
 
-def _rate_at(width: int, winner: Record) -> float:
+def rate_at(width: int, winner: Record) -> float:
     """A rate that won at the small scale, lowered for a wider model."""
     return winner.learning_rate * min(1, SCALES["small"].width / width)
 
 
 def _plans(claim: Trained, scale: str) -> list[Plan]:
-    sizes = _task_sizes(claim, SCALES[scale])
+    sizes = SCALES[scale]
+    if claim.network == "image":  # a picture has few tokens, so a batch takes more of them
+        sizes = replace(sizes, context=PATCHES, batch_size=2 * sizes.batch_size)
     arms = [
-        _enlarged(arm, sizes, depth=times, width=claim.width)
+        arm if times == 1 else Arm(arm.architecture, **arm.settings, depth=times * sizes.depth)
         for arm, times in zip((claim.baseline, claim.arm), claim.depths, strict=True)
     ]
     order = -1 if claim.equal == "parameters" else 1  # an experiment fits the rest to its first
-    has_encoder = claim.network.startswith("encoder") and claim.data in CORPORA
     plans = Experiment(
         arms=arms[::order],
         data=claim.data,
@@ -143,31 +115,10 @@ def _plans(claim: Trained, scale: str) -> list[Plan]:
         recipe="plain",
         seeds=claim.seeds,
         equal=claim.equal,
-        settings=NETWORK_SETTINGS[claim.network],
+        settings={} if claim.network == "decoder" else {"network": claim.network},
     ).plans()[::order]
-    kind = LabelledTrial if claim.data in ANSWERED else Trial
-    return [replace(p, trial=recast(p.trial, kind, keeps_weights=has_encoder)) for p in plans]
-
-
-def _task_sizes(claim: Trained, usual: Profile) -> Profile:
-    """Where an example has few tokens, a batch takes more of them."""
-    rows = usual.batch_size
-    if claim.network == "image":
-        return replace(usual, context=PATCHES, batch_size=2 * rows)
-    if claim.data == WORDS:  # some of the encoder's layers must be left to shorten
-        depth, steps = max(FULL_LAYERS + 1, 2 * usual.depth // 3), fine_tuning_steps(usual.steps)
-        return replace(usual, depth=depth, steps=steps, context=LONGEST, batch_size=2 * rows)
-    if claim.network == "encoder-decoder":  # its two stacks share the usual depth
-        rows = 3 * rows * usual.context // (4 * SPAN_WINDOW)
-        return replace(
-            usual, depth=math.ceil(usual.depth / 2), context=SPAN_WINDOW, batch_size=rows
-        )
-    return usual
-
-
-def _enlarged(arm: Arm, usual: Profile, **times: float) -> Arm:
-    sizes: dict[str, Any] = {s: round(n * getattr(usual, s)) for s, n in times.items() if n != 1}
-    return Arm(arm.architecture, **arm.settings, **sizes) if sizes else arm
+    kind, kept = ImageTrial if claim.data == IMAGES else Trial, claim.network == "encoder"
+    return [replace(plan, trial=recast(plan.trial, kind, keeps_weights=kept)) for plan in plans]
 
 
 def _from(winner: Record, plan: Plan, search: bool) -> Plan:
@@ -203,12 +154,16 @@ def entered(claim: Question, enquiry: Enquiry) -> Comparison:
     return Comparison(arms, arms[0].plan.trial.data, claim.equal, claim.margin, alike=False)
 
 
-def recorded_measurement(claim: Measured | Derived, scale: str) -> Measurement:
+def recorded_measurement(claim: Measured | Question, scale: str) -> Measurement:
     if isinstance(claim, Measured) and claim.work == "count":
         return claim.at(scale, torch.device("cpu"))
     if found := RECORDED.find_measurement(f"{claim.id}-{scale}"):
         return Measurement(**found)
     raise Unrecorded(f"{claim.id} has no record at the {scale} scale.")
+
+
+def recorded_timing(claim: Question, scale: str) -> Measurement | None:
+    return recorded_measurement(claim, scale) if claim.timed(scale, RECORDED.find) else None
 
 
 def recorded_comparison(claim: str, scale: str | None = None) -> Comparison:
@@ -223,60 +178,10 @@ def recorded_comparison(claim: str, scale: str | None = None) -> Comparison:
         check_choice("recorded scale", scale := scale or found.scales[0], found.scales)
         if not isinstance(found, Question):
             return recorded(found, scale)
-        found.contrast(enquiry := Enquiry(RECORDED.find, found.seeds), scale)
+        timing = recorded_timing(found, scale)
+        enquiry = Enquiry(RECORDED.find, found.seeds, timing.values if timing else ())
+        found.contrast(enquiry, scale)
         return entered(found, enquiry)
     if len(arms := [arm for arm in control_runs(found) if is_final(arm.plan)]) < 2:
         raise InputError(f"{claim} has one arm, so it is no comparison. See `claims`.")
     return Comparison(arms, arms[0].plan.trial.data, found.equal, alike=False)
-
-
-def _with_arm(architecture: str, data: str) -> tuple[Comparison, str]:
-    """The comparison with most seeds in which this architecture is a decoder at laptop sizes."""
-    check_choice("corpus", data, CORPORA)
-    sources = [source for c in papers.CLAIMS if isinstance(c, Derived) for source in c.sources]
-    usual = [
-        claim
-        for claim in (*sources, *papers.CLAIMS)
-        if isinstance(claim, Trained) and claim == _plain(claim) and not claim.pending
-        if (claim.data, claim.network, claim.equal) == (data, "decoder", "steps")
-        if all(arm.name == arm.architecture for arm in (claim.baseline, claim.arm))
-    ]
-    claims = {a.name: c for c in sorted(usual, key=lambda c: c.seeds) for a in (c.baseline, c.arm)}
-    check_choice("recorded architecture", name := canonical(architecture), sorted(claims))
-    return recorded(claims[name], "small"), name
-
-
-def search_runs(architecture: str, *, data: str = "prose") -> list[Record]:
-    """Every learning rate and initial scale that was tried, on the search's own seed."""
-    return Comparison.search(*_with_arm(architecture, data))
-
-
-def recorded_runs(architecture: str, *, data: str = "prose") -> list[Record]:
-    """One run for each seed, at the settings that won the search."""
-    return Comparison.runs(*_with_arm(architecture, data))
-
-
-def tuned(architecture: str, profile: str = "laptop", *, data: str = "prose") -> dict[str, Any]:
-    """The search's `learning_rate`, `init` and recipe, as arguments for `train_language_model`.
-
-    A size of the ladder has a search of its own, on the prose. The other profiles share one at the
-    laptop sizes, with the plain recipe. For a wider one, the rate is scaled down, not tuned.
-    """
-    if profile in (*RUNGS, HELD_OUT):
-        check_choice("corpus on the ladder", data, ["prose"])
-        return ladder.winners(architecture, profile)
-    best = best_of(search_runs(architecture, data=data))
-    winner = {"learning_rate": _rate_at(find_profile(profile).width, best), "init": best.init}
-    return winner | {name: getattr(Recipe, name) for name in TUNED}
-
-
-def judge(
-    architecture: str, relation: str, baseline: str = "pre-ln", *, data: str = "prose"
-) -> Verdict:
-    """Whether, in the small recorded runs, an architecture "beats", "matches" or "trails" another.
-
-    It takes the seeds that both have.
-    """
-    ours, theirs = (recorded_runs(name, data=data) for name in (architecture, baseline))
-    seeds = min(len(ours), len(theirs))
-    return paired(architecture, ours[:seeds], relation, baseline, theirs[:seeds])

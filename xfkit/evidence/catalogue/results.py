@@ -29,12 +29,18 @@ from xfkit.evidence.experiments.trials import Record
 from xfkit.evidence.experiments.verdicts import Verdict, overfitted, t_interval
 
 
-def question(claim: Question, scale: str, find: Find) -> dict[str, Any]:
-    enquiry = Enquiry(find, claim.seeds)
+def question(
+    claim: Question, scale: str, find: Find, timing: Measurement | None = None
+) -> dict[str, Any]:
+    enquiry = Enquiry(find, claim.seeds, timing.values if timing else ())
     verdicts = by_length(claim.contrast(enquiry, scale), claim.relation, claim.margin)
     summary, arms = entered(claim, enquiry).summary(), list(enquiry.arms.values())
     for told, arm in zip(summary["arms"], arms, strict=True):
         told["stages"] = list(map(_stage, enquiry.stages(arm)))
+    if timing:
+        summary["notes"].append(f"it was timed on {timing.hardware}.")
+        for told, seconds in zip(summary["arms"], timing.values, strict=True):
+            told["latency"] = seconds
     sound = not any(overfitted(run) for arm in arms for run in arm.runs)
     outcome = agreed([each.outcome for each in verdicts]) if sound else "inconclusive"
     bill = _bill(run for arm in enquiry.asked for run in arm.runs)
@@ -50,7 +56,8 @@ def question(claim: Question, scale: str, find: Find) -> dict[str, Any]:
 
 def at_other_budgets(claim: Question, scale: str, find: Find) -> dict[str, Any]:
     """The whole run's difference from a baseline with the arm's parameters, or with its FLOPs."""
-    if not (isinstance(versus := claim.contrast, Versus) and claim.scales == RUNGS):
+    versus = claim.contrast
+    if not isinstance(versus, Versus) or versus.read_at == "latency" or claim.scales != RUNGS:
         return {}
     found = {}
     for budget in ("parameters", "flops"):
@@ -116,16 +123,9 @@ def trained(claim: Trained, scale: str, comparison: Comparison) -> dict[str, Any
     return _from_runs(claim, scale, verdict, comparison.summary(), _bill_of(comparison))
 
 
-def derived(
-    claim: Derived, scale: str, comparison: Comparison, timing: Measurement | None
-) -> dict[str, Any]:
+def derived(claim: Derived, scale: str, comparison: Comparison) -> dict[str, Any]:
     summary = comparison.summary()
-    arms, notes = summary["arms"], summary["notes"]
-    if timing:
-        notes.append(f"it was timed on {timing.hardware}.")
-        for arm, seconds in zip(arms, timing.values, strict=True):
-            arm["latency"] = seconds
-    weights = claim.weights(arms)
+    weights = claim.weights(arms := summary["arms"])
     for arm, weight in zip(arms, weights, strict=True):
         arm["weight"] = round(weight, 5)
     verdict = weighted(comparison, weights, claim.relation, claim.margin)

@@ -19,6 +19,7 @@ from xfkit.evidence.catalogue.records import (
     control_runs,
     recorded,
     recorded_measurement,
+    recorded_timing,
 )
 from xfkit.evidence.experiments.planning import network_of
 from xfkit.evidence.experiments.search import Find, Plan
@@ -95,9 +96,9 @@ def reproduce(
     questions = [claim for claim in own_sizes if isinstance(claim, Question)]
     sweep.add([*settled, *(plan for each in questions for plan in wanted(each, RECORDED.find))])
     measured = [claim for claim in chosen if isinstance(claim, Measured)]
-    timed = [claim for claim in trained if isinstance(claim, Derived) and claim.timed]
+    timed = {c.id: trials for c in questions if (trials := c.timed(c.scales[0], RECORDED.find))}
     flops = sum(claim.flops(scale) for claim in measured)
-    flops += sum(latency_flops(plan.trial) for claim in timed for plan in plans[claim.id])
+    flops += sum(latency_flops(trial) for trials in timed.values() for trial in trials)
     result: dict[str, Any] = {"cost": sweep.estimate() | {"measuring_flops": flops}, "claims": []}
     if progress:
         first = f"Measurements of up to {flops:.1e} FLOPs come first. Keep the machine idle.\n"
@@ -105,7 +106,7 @@ def reproduce(
     if dry_run:
         return result
     found = {claim.id: claim.at(scale, where) for claim in measured}
-    found |= {c.id: latencies([plan.trial for plan in plans[c.id]], where) for c in timed}
+    found |= {id: latencies(trials, where) for id, trials in timed.items()}
     sweep.pursue(lambda: [*settled, *(p for q in questions for p in wanted(q, find))], progress)
     for each in chosen:
         if isinstance(each, Trained | Derived):
@@ -113,10 +114,11 @@ def reproduce(
             if isinstance(each, Trained):
                 yours = results.trained(each, scale, comparison)
             else:
-                yours = results.derived(each, scale, comparison, found.get(each.id))
+                yours = results.derived(each, scale, comparison)
             yours = _if_testable(each, yours)
         elif isinstance(each, Question):
-            yours = _if_testable(each, results.question(each, each.scales[0], find))
+            yours = results.question(each, each.scales[0], find, found.get(each.id))
+            yours = _if_testable(each, yours)
         elif isinstance(each, Control):
             yours = results.control(each, [sweep.runs_of(plan) for plan in plans[each.id]])
         elif isinstance(each, Measured):
@@ -150,7 +152,7 @@ def _entry(claim: AnyClaim) -> dict[str, Any]:
         entry["data"] = claim.scored_on
     if isinstance(claim, Question):
         found = [
-            results.question(claim, scale, RECORDED.find)
+            results.question(claim, scale, RECORDED.find, recorded_timing(claim, scale))
             | results.at_other_budgets(claim, scale, RECORDED.find)
             for scale in claim.scales
         ]
@@ -161,8 +163,7 @@ def _entry(claim: AnyClaim) -> dict[str, Any]:
     elif isinstance(claim, Trained):
         found = [results.trained(claim, s, recorded(claim, s)) for s in claim.scales]
     elif isinstance(claim, Derived):
-        times = {s: recorded_measurement(claim, s) for s in claim.scales if claim.timed}
-        found = [results.derived(claim, s, recorded(claim, s), times.get(s)) for s in claim.scales]
+        found = [results.derived(claim, s, recorded(claim, s)) for s in claim.scales]
     elif isinstance(claim, Measured):
         entry |= {name: getattr(claim, name) for name in ("architecture", "relation", "bound")}
         found = [results.measured(claim, s, recorded_measurement(claim, s)) for s in claim.scales]
