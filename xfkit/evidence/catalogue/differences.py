@@ -58,8 +58,8 @@ class Versus:
             (wider,) = enquiry.enter(scale, OneHeadWider())
             if not enquiry.latencies:
                 raise Unrecorded(f"{arm.plan.name} has not been timed at {scale}.")
-            near, own, far = enquiry.latencies
-            theirs = along_the_line(theirs, scores(wider), near, far, own)
+            usual, own, slower = enquiry.latencies
+            theirs = along_the_line(theirs, scores(wider), usual, slower, own)
         return scores(arm) - theirs
 
 
