@@ -36,6 +36,7 @@ DISTINCT = {  # runs that differ only in their rate or seed share a fingerprint
     for path, run in FILES.items()
     if "trial" in run
 }
+ON_PROSE = next(run for name, run in DISTINCT.items() if name.startswith("altup-scaled-prose"))
 STILL_FALLING = ("image", "tokenformer", "gpt2")  # at the lowest rate; the method's limits say so
 SOURCES = [source for claim in CLAIMS for source in getattr(claim, "sources", ())]
 TRAINED = list({c.id: c for c in (*CLAIMS, *SOURCES) if isinstance(c, Trained)}.values())
@@ -64,12 +65,12 @@ def test_the_code_still_makes_the_recorded_runs(name):
     "change", [{"warm_up": 0.055}, {"betas": (0.89, 0.99)}, {"weight_decay": 0}]
 )
 def test_a_fingerprint_notices_a_small_change(change):
-    assert not replays(next(iter(DISTINCT.values())), **change)
+    assert not replays(ON_PROSE, **change)
 
 
 def test_a_fingerprint_notices_a_schedule_that_never_falls(monkeypatch):
     monkeypatch.setattr(Recipe, "rate", lambda self, n: self.learning_rate * min(n / 10, 1))
-    assert not replays(next(iter(DISTINCT.values())))
+    assert not replays(ON_PROSE)
 
 
 @pytest.mark.parametrize(("claim", "scale"), RECORDS, ids=lambda x: getattr(x, "id", x))
