@@ -18,10 +18,9 @@ import shutil
 from collections.abc import Sequence
 
 from xfkit.evidence.catalogue import agenda, growth, index, papers
-from xfkit.evidence.catalogue.enquiry import RECORDED, Enquiry, Unrecorded
-from xfkit.evidence.catalogue.kinds import Control, Derived, Measured, Question, Trained
+from xfkit.evidence.catalogue.enquiry import RECORDED, Enquiry
+from xfkit.evidence.catalogue.kinds import Control, Measured, Question
 from xfkit.evidence.catalogue.measurements import latencies
-from xfkit.evidence.catalogue.records import claim_plans, groundwork
 from xfkit.evidence.experiments.running import Worker, weights_folders
 from xfkit.evidence.experiments.search import Plan
 from xfkit.evidence.experiments.signatures import signature
@@ -29,7 +28,6 @@ from xfkit.evidence.experiments.store import LOCKS, Store
 from xfkit.evidence.experiments.sweeps import Sweep
 from xfkit.training import checkpoint
 from xfkit.training.device import choose_device
-from xfkit.training.profiles import SCALES
 
 
 def drop_superseded(store: Store) -> None:
@@ -55,28 +53,6 @@ def time_arms(claim: Question, store: Store, again: bool) -> None:
         if trials and (again or not store.find_measurement(f"{claim.id}-{scale}")):
             found = latencies(trials, choose_device("cpu"))
             store.keep_measurement(f"{claim.id}-{scale}", dataclasses.asdict(found))
-
-
-def train(claims: list[Trained], store: Store, workers: int | None, dry_run: bool) -> None:
-    """In stages, since each stage's searches start from the winners of those before it."""
-
-    for stage in ("groundwork", *SCALES):
-        sweep = Sweep(store, choose_device("cpu"), workers)
-        for claim in claims:
-            try:
-                if stage in claim.scales:
-                    sweep.add(claim_plans(claim, stage))
-                elif stage not in SCALES:
-                    sweep.add(groundwork(claim))
-            except Unrecorded as error:
-                if not dry_run:
-                    raise
-                print(f"Not in the cost: {error}")
-        if sweep.estimate()["runs"]:
-            print(f"{stage}: {sweep.statement()}", flush=True)
-        if not dry_run:
-            sweep.run(progress=True)
-            drop_superseded(store)
 
 
 def check(
@@ -129,10 +105,6 @@ def main() -> None:
             measure(claim, store, bool(arguments.claims), arguments.dry_run)
     planned = [claim for claim in claims if isinstance(claim, Control | Question)]
     check(planned, store, arguments.workers, arguments.dry_run)
-    derived = [claim for claim in claims if isinstance(claim, Derived)]
-    trained = [claim for claim in claims if isinstance(claim, Trained)]
-    trained += [source for claim in derived for source in claim.sources if source not in trained]
-    train(trained, store, arguments.workers, arguments.dry_run)
     for claim in planned:
         if isinstance(claim, Question) and not arguments.dry_run:
             time_arms(claim, store, bool(arguments.claims))

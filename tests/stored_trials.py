@@ -1,7 +1,7 @@
 """A stored run's description, as the trial that would make it again."""
 
-from xfkit.data.images import IMAGES
-from xfkit.evidence.catalogue import invented, special_runs
+from xfkit.evidence.catalogue import invented
+from xfkit.evidence.catalogue.growth_trial import GrowthTrial
 from xfkit.evidence.experiments.trials import STORED, Trial
 from xfkit.training.recipe import Recipe
 
@@ -13,8 +13,6 @@ def trial_of(stored):
     fields["own_task"] = invented.TASKS.get(stored["data"])
     if stored["architecture"] == invented.BAG_OF_WORDS:
         fields["factory"] = invented.bag_of_words
-    if "fine_tuning" in stored:
-        return special_runs.FineTuningTrial(**fields, fine_tuning=stored["fine_tuning"])
     if "after" in stored:
-        return special_runs.GrowthTrial(**fields, after=trial_of(stored["after"]))
-    return (special_runs.ImageTrial if stored["data"] == IMAGES else Trial)(**fields)
+        return GrowthTrial(**fields, after=trial_of(stored["after"]))
+    return Trial(**fields)

@@ -71,7 +71,7 @@ def test_claims(xfkit):
     entries, shown = json.loads(xfkit("claims", "--json")[1]), xfkit("claims")[1]
     assert {"id", "paper", "claim", "verdict", "seeds"} <= set(entries[0])
     assert all(f"{entry['id']}: {entry['claim']}" in shown for entry in entries)
-    assert "sas has 10% fewer parameters" in shown
+    assert "it was timed on" in shown
 
 
 def test_reproduce_a_count(xfkit):

@@ -5,8 +5,9 @@ import pytest
 import typer
 
 from xfkit import cli, evidence
+from xfkit.evidence.catalogue.measurements import SCALES
 from xfkit.figures import findings_table, lengths_plot
-from xfkit.training.profiles import PROFILES, SCALES
+from xfkit.training.profiles import PROFILES
 from xfkit.training.recipe import RECIPE_SETTINGS, Recipe
 from xfkit.training.tuned import tuned_recipe
 
@@ -41,7 +42,8 @@ def test_the_readmes_verdicts_are_the_records():
     readme = (build_book.ROOT / "README.md").read_text(encoding="utf-8")
     rows = ["| " + " | ".join(row) + " |" for row in findings_table().cells[1:]]
     assert "---|\n" + "\n".join(rows) + "\n\n" in readme and len(rows) <= 8
-    assert f'alt="{lengths_plot(evidence.claims()).alt}"' in readme  # if not, save it again too
+    main = [claim for claim in evidence.claims() if "prediction" in claim]
+    assert f'alt="{lengths_plot(main).alt}"' in readme  # if not, save it again too
 
 
 def test_the_table_of_profiles_is_the_codes():
@@ -60,10 +62,8 @@ def test_the_table_of_recipes_is_the_codes():
 
 def test_the_table_of_scales_is_the_codes():
     for name, p in SCALES.items():
-        cost = evidence.cost(**p.sizes)
-        flops = cost.training_flops * p.steps * p.batch_size * p.context
-        row = [*p.sizes.values(), p.batch_size, p.steps, f"{cost.parameters / 1e6:.1f}M"]
-        assert f"| `{name}` | {' | '.join(map(str, row))} | {flops:.1e} |" in text("evidence")
+        row = [*p.sizes.values(), p.batch_size, f"{evidence.cost(**p.sizes).parameters / 1e6:.1f}M"]
+        assert f"| `{name}` | {' | '.join(map(str, row))} |" in text("evidence")
 
 
 def test_the_bibliography_has_the_papers_that_the_chapters_link_to():

@@ -1,4 +1,3 @@
-import contextlib
 import json
 
 import pytest
@@ -7,28 +6,33 @@ from stored_trials import trial_of
 
 from xfkit import InputError
 from xfkit.data import Facts
-from xfkit.evidence import claims, growth_base, judge, recorded_runs, search_runs, tuned
+from xfkit.evidence import (
+    claims,
+    growth_base,
+    judge,
+    recorded_runs,
+    search_runs,
+    tuned,
+    tuning_steps,
+)
 from xfkit.evidence.catalogue import agenda, index, scoreboard
 from xfkit.evidence.catalogue.enquiry import RECORDED, Enquiry, Unrecorded
 from xfkit.evidence.catalogue.entrants import ENTRANTS
-from xfkit.evidence.catalogue.kinds import Control, Measured, Question, Trained
+from xfkit.evidence.catalogue.kinds import Control, Measured, Question
 from xfkit.evidence.catalogue.measurements import Workload
 from xfkit.evidence.catalogue.papers import CLAIMS
 from xfkit.evidence.catalogue.records import (
     control_runs,
-    recorded,
     recorded_comparison,
     recorded_measurement,
 )
-from xfkit.evidence.experiments.search import advance, best_of
+from xfkit.evidence.experiments.search import advance
 from xfkit.evidence.experiments.signatures import agree, fingerprint
 from xfkit.evidence.experiments.verdicts import overfitted
 from xfkit.training import evaluate, train_language_model
 from xfkit.training.device import Machine
 from xfkit.training.loop import fit
-from xfkit.training.profiles import SCALES
 from xfkit.training.recipe import Recipe
-from xfkit.training.tuned import tuned_recipe
 
 FILES = {path: json.loads(path.read_bytes()) for path in sorted(RECORDED.folder.glob("*.json"))}
 DISTINCT = {  # runs that differ only in their rate or seed share a fingerprint
@@ -37,22 +41,13 @@ DISTINCT = {  # runs that differ only in their rate or seed share a fingerprint
     if "trial" in run
 }
 ON_PROSE = next(run for name, run in DISTINCT.items() if name.startswith("altup-scaled-prose"))
-STILL_FALLING = ("image", "tokenformer", "gpt2")  # at the lowest rate; the method's limits say so
-SOURCES = [source for claim in CLAIMS for source in getattr(claim, "sources", ())]
-TRAINED = list({c.id: c for c in (*CLAIMS, *SOURCES) if isinstance(c, Trained)}.values())
-RECORDS = [(c, scale) for c in TRAINED if not c.pending for scale in c.scales]
 MEASURED = [c for c in CLAIMS if isinstance(c, Measured) and c.work != "count" and not c.pending]
 
 
 def replays(run, **changes):
     trial = trial_of(run["trial"])
     assert trial.description == run["trial"]
-    fresh = fingerprint(trial.with_recipe(**changes))
-    if (trial.architecture, trial.init) == ("no-skip", "gpt2"):
-        # This model has collapsed, and magnifies rounding: processors differ by 0.0002 at the end.
-        stored = run["fingerprint"]
-        return agree(stored[:3], fresh[:3]) and fresh == pytest.approx(stored, abs=1e-3)
-    return agree(run["fingerprint"], fresh)
+    return agree(run["fingerprint"], fingerprint(trial.with_recipe(**changes)))
 
 
 @pytest.mark.parametrize("name", DISTINCT)
@@ -73,26 +68,14 @@ def test_a_fingerprint_notices_a_schedule_that_never_falls(monkeypatch):
     assert not replays(ON_PROSE)
 
 
-@pytest.mark.parametrize(("claim", "scale"), RECORDS, ids=lambda x: getattr(x, "id", x))
-def test_each_search_brackets_its_best_and_the_seeds_use_it(claim, scale):
-    comparison = recorded(claim, scale)
-    for name in comparison.names:
-        search, runs = comparison.search(name), comparison.runs(name)
-        for init in {run.init for run in search}:
-            by_rate = [run for run in search if run.init == init]
-            unbracketed = name == "no-skip" or (claim.network, name, init) == STILL_FALLING
-            assert best_of(by_rate) in by_rate[1:-1] or unbracketed
-        at_the_limit = f"{name} did best at the limit of the search, so it may not be well tuned."
-        assert (at_the_limit in comparison.notes) == (name == "no-skip")  # it stalls at every rate
-        assert all(run.test_loss is None and run.seed == 0 for run in search)
-        assert [run.seed for run in runs] == list(range(1, claim.seeds + 1))
-        best = best_of(search or search_runs(name, data=claim.data))
-        for run in runs:
-            assert (run.learning_rate, run.init) == (best.learning_rate, best.init)
-            assert not overfitted(run) and (run.epochs < 1.1 or claim.network == "image")
-    steps = [SCALES[scale].steps // (2 if claim.downstream else 1)] * 2
-    baseline, arm = (comparison.runs(name)[0].steps for name in comparison.names)
-    assert baseline == steps[0] and (arm == steps[1] or claim.equal == "flops")
+@pytest.mark.parametrize("name", sorted(set(ENTRANTS) - {"pre-ln"}))
+def test_each_search_brackets_its_rate_and_the_seeds_use_it(name):
+    last, runs = tuning_steps(name)[-1], recorded_runs(name)
+    assert last["choice"] == "learning_rate"
+    assert min(last["losses"]) < last["chosen"] < max(last["losses"])
+    assert all(run.test_loss is None and run.seed == 0 for run in search_runs(name))
+    assert [run.seed for run in runs] in ([1, 2, 3], [1, 2, 3, 4, 5])
+    assert all(run.learning_rate == last["chosen"] and not overfitted(run) for run in runs)
 
 
 @pytest.mark.parametrize("claim", MEASURED, ids=lambda claim: claim.id)
@@ -111,10 +94,6 @@ def test_the_index_is_fresh_and_every_recorded_run_is_behind_a_claim(monkeypatch
     entries = scoreboard.entries()
     monkeypatch.setattr(scoreboard, "entries", lambda: None)
     assert claims() == entries, "Run: python scripts/record_runs.py --index"
-    for claim in (claim for claim in TRAINED if claim.pending):
-        with contextlib.suppress(Unrecorded):
-            recorded(claim, "small")
-            assert claim not in CLAIMS, f"{claim.id} is pending no longer."
     for claim in (claim for claim in CLAIMS if isinstance(claim, Control) and claim.pending):
         with pytest.raises(Unrecorded):  # or it is pending no longer
             control_runs(claim)
@@ -159,42 +138,28 @@ def test_a_reader_who_takes_the_ladders_winners_starts_the_recorded_run(name, si
     torch.testing.assert_close(theirs.state_dict(), model.state_dict())
 
 
-def test_the_ladder_has_no_winners_for_other_text_or_models():
-    with pytest.raises(InputError, match="Unknown corpus on the ladder 'code'"):
-        tuned("sas-p", "48x4", data="code")
-    with pytest.raises(InputError, match="Unknown architecture on the ladder 'post-ln'"):
-        tuned("post-ln", "48x4")
+def test_other_sizes_and_text_borrow_the_smallest_sizes_winners():
+    best = tuned("sas-p")
+    assert best == tuned("sas-p", "48x4") == tuned("sas-p", "smoke", data="code")
+    assert tuned("sas-p", "laptop") == best | {"learning_rate": best["learning_rate"] / 2}
 
 
-def test_the_chapters_read_the_small_scale():
-    assert tuned("sas-p")["init"] == tuned("altup+sas-p")["init"] == "gpt2"
-    assert tuned("altup+sas-p")["learning_rate"] == 0.006  # it has no claim of its own
-    chosen = {name: value for name, value in tuned("sas-p").items() if name != "init"}
-    assert tuned_recipe(96, 1, steps=800, **chosen) == Recipe(steps=800, learning_rate=0.012)
-    assert {run.steps for run in recorded_runs("sas-p+tokenformer+altup")} == {800}
-    assert {run.steps for run in search_runs("sas-p") + recorded_runs("pre-ln")} == {800}
-
-
-def test_an_architecture_with_no_short_runs_is_answered_from_the_ladder():
-    ours = recorded_runs("recycled-altup")
-    assert {run.steps for run in ours + search_runs("recycled-altup")} == {1560}
+def test_an_architectures_runs_are_those_of_its_claim():
     assert judge("recycled-altup", "beats") == recorded_comparison("recycled-altup-beats").verdict()
     assert judge("altup", "beats", "sameup") == recorded_comparison("altup-beats-sameup").verdict()
-    assert tuned("recycled-altup")["learning_rate"] == ours[0].learning_rate / 2  # twice as wide
-    with pytest.raises(InputError, match="Unknown architecture on the ladder 'sas-p\\+altup'"):
-        judge("recycled-altup", "beats", "sas-p+altup")
+    assert search_runs("sameup") == recorded_comparison("altup-beats-sameup").search("sameup")
+    assert {run.architecture for run in search_runs("pre-ln")} == {"pre-ln"}
 
 
-def test_the_code_has_runs_of_its_own_and_unequal_seeds_are_cut_to_the_shared_ones():
-    ours, theirs = (recorded_runs(name, data="code") for name in ("no-skip", "pre-ln"))
-    assert (len(ours), len(theirs)) == (3, 5) and theirs != recorded_runs("pre-ln")
-    verdict = judge("no-skip", "trails", data="code")
-    assert verdict.differences[2] == ours[2].test_loss - theirs[2].test_loss
+def test_differences_are_paired_on_the_shared_seeds_and_the_test_split():
+    ours, theirs = recorded_runs("no-skip"), recorded_runs("pre-ln")
+    assert (len(ours), len(theirs)) == (3, 5)
+    assert judge("no-skip", "trails").differences[2] == ours[2].test_loss - theirs[2].test_loss
 
 
-def test_differences_are_paired_by_seed_on_the_test_split():
-    expected = recorded_runs("altup")[2].test_loss - recorded_runs("pre-ln")[2].test_loss
-    assert judge("altup", "beats").differences[2] == expected
+def test_text_without_a_record_is_named():
+    with pytest.raises(InputError, match="No runs on 'code' are recorded"):
+        judge("sas-p", "matches", data="code")
 
 
 def test_an_architecture_without_a_record_is_named():

@@ -12,12 +12,12 @@ import xfkit
 from xfkit import InputError, evidence, training
 from xfkit.evidence.catalogue import (
     chains,
+    growth_trial,
     index,
     measurements,
     papers,
     records,
     setups,
-    special_runs,
     tuning,
 )
 from xfkit.evidence.catalogue.differences import Versus
@@ -25,8 +25,6 @@ from xfkit.evidence.catalogue.entrants import RATE, Entrant
 from xfkit.evidence.catalogue.measurements import Measurement
 from xfkit.evidence.catalogue.scoreboard import entries as claims
 from xfkit.evidence.catalogue.table import as_table, with_conclusion
-from xfkit.evidence.experiments import planning
-from xfkit.evidence.experiments.search import best_of
 from xfkit.training import profiles
 
 BOOK = Path(__file__).parents[2] / "book"
@@ -55,8 +53,7 @@ def test_each_entry_says_what_the_scoreboard_needs(entries):
             outcome = evidence.Verdict(differences=differences, **rule).outcome
             if [each["verdict"] for each in result.get("by_length", [])[-2:]].count(outcome) == 1:
                 outcome = "inconclusive"
-            untested = entry["control"] and result["scale"] in profiles.SCALES
-            assert result["verdict"] == ("not testable here" if untested else outcome)
+            assert result["verdict"] == outcome
         decisive = entry["recorded"][-2 if "by_length" in entry["recorded"][-1] else -1 :]
         verdict, *others = {result["verdict"] for result in decisive}
         assert entry["verdict"] == ("inconclusive" if others else verdict)
@@ -114,13 +111,14 @@ def test_a_measurement_is_judged_against_its_bound(monkeypatch, relation, values
 @pytest.fixture
 def record(monkeypatch, tmp_path):
     """Records some claims at tiny scales, by the maintainers' script."""
-    for steps, scale in enumerate(profiles.SCALES, 2):
-        sizes = {"depth": 1, "context": 8, "batch_size": 4, "steps": steps}
-        smoke = dataclasses.replace(profiles.PROFILES["smoke"], **sizes)
-        monkeypatch.setitem(profiles.SCALES, scale, smoke)
-    scored_less = lambda **given: planning.Experiment(scored_tokens=64, **given)  # noqa: E731
-    monkeypatch.setattr(records, "Experiment", scored_less)
-    monkeypatch.setattr("xfkit.evidence.experiments.search.MOST_RUNGS", 2)
+    tiny = {"depth": 1, "context": 8, "batch_size": 4, "steps": 40}
+    smoke = dataclasses.replace(profiles.PROFILES["smoke"], **tiny)
+    monkeypatch.setitem(measurements.SCALES, "small", smoke)
+    for size in ("48x4", "64x4"):
+        row = dataclasses.replace(profiles.PROFILES[size], **tiny)
+        monkeypatch.setitem(profiles.PROFILES, size, row)
+    monkeypatch.setattr(setups, "SCORED_TOKENS", 96)
+    monkeypatch.setattr(tuning, "MOST_RATIOS", 1)
     monkeypatch.setattr(records.RECORDED, "folder", tmp_path / "recorded")
     monkeypatch.setattr(records.RECORDED, "used", set())
     monkeypatch.setattr(index, "write_index", lambda: None)
@@ -139,53 +137,25 @@ def record(monkeypatch, tmp_path):
 
 @pytest.fixture
 def tiny_record(record):
-    return record("sas-matches", "sas-parameters", seeds=2, scales=("small", "medium"))
+    versus = Versus(Entrant("sas", {"architecture": "sas"}, (RATE,)))
+    how = {"contrast": versus, "seeds": 2, "scales": ("48x4", "64x4"), "control": None}
+    return record("sas-matches", "sas-parameters", **how)
 
 
-def test_a_deeper_arm_keeps_its_start_and_searches_from_its_rate(record):
-    record("sas-p-gains-from-depth", seeds=2)
-    comparison = evidence.recorded_comparison("sas-p-gains-from-depth")
-    shallow, deep = map(comparison.search, comparison.names)
-    best = best_of(shallow)
-    assert {run.init for run in shallow} == {"scaled", "gpt2"}
-    assert {run.init for run in deep} == {best.init}
-    assert best.learning_rate in [run.learning_rate for run in deep]
-    assert [arm["settings"]["depth"] for arm in comparison.summary()["arms"]] == [1, 4]
-
-
-def test_fine_tuning_starts_from_its_own_seeds_encoder(record, cache_with_prose):
-    record("sas-p-matches-polarity", seeds=2)
-    (entry,) = claims()
-    comparison = evidence.recorded_comparison(entry["id"])
-    ours, theirs = comparison.runs("sas-p")[1], comparison.runs("pre-ln")[1]
-    assert entry["recorded"][0]["differences"][1] == round(ours.test_error - theirs.test_error, 5)
-    assert "Test error on polarity" in repr(comparison)
-
-    files = [json.loads(path.read_bytes()) for path in records.RECORDED.folder.glob("sas-p-*")]
-    (trial,) = (file["trial"] for file in files if file["trial"]["seed"] == 2)
-    how = {"profile": "smoke", "batch_size": 4, "seed": 2, "progress": False}
-    before = {name: trial["fine_tuning"][name] for name in ("steps", "learning_rate")}
-    torch.manual_seed(2)
-    start = xfkit.build("sas-p", init=ours.init, **trial["settings"])
-    start.tokenizer = xfkit.data.load_corpus().tokenizer
-    run = training.train_language_model("sas-p", start=start, **before, **how)
-    tuned = training.fine_tune(
-        run.model, "polarity", steps=ours.steps, learning_rate=ours.learning_rate, **how
-    )
-    assert tuned.history.recent_train_loss == pytest.approx(ours.train_loss, abs=1e-4)
-    assert 1 - tuned.val_accuracy == pytest.approx(ours.val_error, abs=1e-4)
+def test_a_claim_whose_control_has_not_held_is_not_testable(monkeypatch):
+    control = dataclasses.replace(KNOWN["width-helps"], passes=lambda *_: False)
+    monkeypatch.setattr(papers, "CLAIMS", (KNOWN["altup-beats-summed"], control))
+    assert [entry["verdict"] for entry in claims()] == ["not testable here", "does not hold"]
 
 
 @pytest.fixture
 def tiny_growth(record, private_cache, monkeypatch):
     """Growth against training on, for a few steps, with a search of the stages' rate alone."""
     monkeypatch.setattr(chains, "STAGE_CHOICES", (RATE,))
-    monkeypatch.setattr(tuning, "MOST_RATIOS", 1)
-    monkeypatch.setattr(setups, "SCORED_TOKENS", 96)
     base = Entrant("", {"architecture": "tokenformer", "width": 8, "tokens": 2, "steps": 3})
     stages = ({"tokens": 3, "steps": 2}, {"tokens": 5, "steps": 2})
     grown = chains.Chain("grown", base, stages, {"init": "random keys"})
-    trained_on = dataclasses.replace(grown, name="on", how={"init": special_runs.UNCHANGED})
+    trained_on = dataclasses.replace(grown, name="on", how={"init": growth_trial.UNCHANGED})
     record("growth-beats-training-on", contrast=Versus(grown, trained_on), seeds=2, control=None)
 
 
@@ -224,14 +194,10 @@ def test_a_size_of_the_ladder_is_reproduced_by_itself():
     assert smallest["runs"] == middle["runs"] == 10 and middle["flops"] > 2 * smallest["flops"]
 
 
-def test_images_are_judged_by_their_error(record):
-    record("gelu-beats-softmax-images", seeds=1)
-    (entry,) = claims()
-    softmax, gelu = entry["recorded"][0]["arms"]
-    assert (entry["metric"], softmax["settings"]["weighting"]) == ("test_error", "softmax")
-    assert entry["recorded"][0]["difference"] == round(
-        gelu["test_error"] - softmax["test_error"], 5
-    )
+def test_a_classifier_is_judged_by_its_error(entries):
+    (entry,) = (entry for entry in entries if entry["id"] == "sas-p-matches-encoder")
+    theirs, ours = (arm["test_error"] for arm in entry["recorded"][0]["arms"])
+    assert entry["recorded"][0]["difference"] == pytest.approx(ours - theirs, abs=1e-4)
 
 
 def pretend_to_take(seconds, monkeypatch):
@@ -268,19 +234,18 @@ def test_reproduce_repeats_the_record_in_the_readers_own_folder(tiny_record, sto
     before = sorted(tiny_record.iterdir())
     capsys.readouterr()
     quote = evidence.reproduce(dry_run=True)
-    assert quote["cost"]["runs"] == 22 and not store.exists()
-    assert capsys.readouterr().err.startswith("About 22 run(s) to make")
+    assert quote["cost"]["runs"] == 7 and not store.exists()  # three rates, and two seeds of each
+    assert capsys.readouterr().err.startswith("About 7 run(s) to make")
 
-    for place, scale in enumerate(("small", "medium")):
-        trained, counted = evidence.reproduce(scale=scale, workers=1)["claims"]
-        assert trained["yours"]["differences"] == trained["recorded"][place]["differences"]
-        assert counted["yours"] == counted["recorded"][0]
+    trained, counted = evidence.reproduce(workers=1)["claims"]
+    assert trained["yours"]["differences"] == trained["recorded"][0]["differences"]
+    assert counted["yours"] == counted["recorded"][0]
     assert evidence.reproduce(dry_run=True)["cost"]["runs"] == 0
     assert evidence.reproduce(search=False, store="other")["cost"]["runs"] == 4
 
-    (larger,) = evidence.reproduce("sas-matches", scale="large", workers=1)["claims"]
-    assert larger["yours"]["arms"][0]["steps"] == 4
-    assert "recorded, medium" in as_table([larger]) and "yours, large" in as_table([larger])
+    (larger,) = evidence.reproduce(scale="64x4", workers=1)["claims"]
+    assert larger["yours"]["differences"] == larger["recorded"][1]["differences"]
+    assert "recorded, 48x4" in as_table([larger]) and "yours, 64x4" in as_table([larger])
     assert sorted(tiny_record.iterdir()) == before
 
 
@@ -303,8 +268,7 @@ def test_recording_again_replaces_only_what_is_stale(tiny_record):
         ([], {"scale": "huge"}, "Unknown scale"),
         (["sas-p-matches"], {"scale": "medium"}, "no scale medium. Use small, 48x4, 64x4, 80x4."),
         (["no-skip-collapses"], {"scale": "64x4"}, "no scale 64x4. Use small, medium"),
-        (["sas-matches"], {"scale": "paper"}, "out of reach"),
-        (["sas-matches"], {"scale": "large", "search": False}, "no recorded winners"),
+        (["no-skip-trails"], {"scale": "paper"}, "no scale paper. Use small, 48x4."),
     ],
 )
 def test_a_mistake_is_named(ids, options, told):
@@ -312,22 +276,7 @@ def test_a_mistake_is_named(ids, options, told):
         evidence.reproduce(*ids, **options)
 
 
-def test_at_equal_flops_all_eight_keep_their_rates_and_the_sum_is_subtracted(record):
-    sources = [dataclasses.replace(c, seeds=1) for c in KNOWN["ideas-add-up-flops"].sources]
-    record("ideas-add-up-flops", sources=sources)
-    (result,) = claims()[0]["recorded"]
-    loss = {arm["name"]: arm["test_loss"] for arm in result["arms"]}
-    effects = {name: value - loss["pre-ln"] for name, value in loss.items()}
-    alone = effects["sas-p"] + effects["tokenformer"] + effects["altup"]
-    assert len(loss) == 8 and len({arm["steps"] for arm in result["arms"]}) > 1
-    together = effects["sas-p+tokenformer+altup"]
-    assert result["difference"] == pytest.approx(together - alone, abs=1e-4)
-
-
 def test_equal_latency_is_timed_once_and_again_by_the_reader(record, monkeypatch):
-    tiny = dataclasses.replace(profiles.PROFILES["48x4"], depth=1, context=8, steps=40)
-    monkeypatch.setitem(profiles.PROFILES, "48x4", tiny)
-    monkeypatch.setattr(setups, "SCORED_TOKENS", 96)
     pretend_to_take(seconds := [1, 2, 16], monkeypatch)  # Pre-LN, AltUp, and the wider Pre-LN
     versus = Versus(Entrant("altup", {"architecture": "altup"}), read_at="latency")
     record("altup-is-faster", contrast=versus, scales=("48x4",), seeds=2, control=None)

@@ -6,9 +6,16 @@ from typing import TYPE_CHECKING, Any
 from xfkit.evidence.catalogue.index import claims
 
 if TYPE_CHECKING:
-    from xfkit.evidence.catalogue.architectures import judge, recorded_runs, search_runs, tuned
     from xfkit.evidence.catalogue.growth import growth_base
-    from xfkit.evidence.catalogue.ladder import baseline_attempts, baseline_runs, tuning_steps
+    from xfkit.evidence.catalogue.ladder import (
+        baseline_attempts,
+        baseline_runs,
+        judge,
+        recorded_runs,
+        search_runs,
+        tuned,
+        tuning_steps,
+    )
     from xfkit.evidence.catalogue.records import recorded_comparison
     from xfkit.evidence.catalogue.scoreboard import reproduce
     from xfkit.evidence.experiments.trials import Record
@@ -51,14 +58,14 @@ _HOMES = {
     "bench": "measures.speed",
     "cost": "measures.costs",
     "growth_base": "catalogue.growth",
-    "judge": "catalogue.architectures",
+    "judge": "catalogue.ladder",
     "look_inside": "measures.insides",
     "probe": "measures.signals",
     "recorded_comparison": "catalogue.records",
-    "recorded_runs": "catalogue.architectures",
+    "recorded_runs": "catalogue.ladder",
     "reproduce": "catalogue.scoreboard",
-    "search_runs": "catalogue.architectures",
-    "tuned": "catalogue.architectures",
+    "search_runs": "catalogue.ladder",
+    "tuned": "catalogue.ladder",
     "tuning_steps": "catalogue.ladder",
 }
 

@@ -1,7 +1,7 @@
-"""Each block's wiring, and the ladder from Pre-LN down. What holds a weight matrix is orange."""
+"""Each block's wiring, and the steps from Pre-LN down. What holds a weight matrix is orange."""
 
 from xfkit.errors import check_choice
-from xfkit.evidence.catalogue.architectures import recorded_runs
+from xfkit.evidence.catalogue.ladder import recorded_runs
 from xfkit.figures.display import Picture
 from xfkit.figures.results import draw_seeds, frame_curves, mean_curve
 from xfkit.figures.sketch import NODE_RADIUS, Sketch
@@ -33,13 +33,13 @@ def block_diagram(*names: str) -> Picture:
 
 
 def ladder_rung(name: str) -> Picture:
-    """A block's diagram, its parameters, and its recorded curves on code beside the rung above."""
+    """A block's diagram, its parameters, and its recorded curves beside the rung above."""
     check_choice("rung", name, LADDER)
     sketch, place = Sketch(HEIGHT), LADDER.index(name)
     sketch.left = -0.1
     _block(sketch, name)
     shown = list(dict.fromkeys([LADDER[0], LADDER[max(0, place - 1)], name]))
-    runs = {each: recorded_runs(each, data="code") for each in LADDER}
+    runs = {each: recorded_runs(each) for each in shown}
     curves = {each: mean_curve(runs[each]) for each in shown}
 
     bars = plain_axes(sketch.figure.add_axes((0.72, 0.82, 0.26, 0.13)))
@@ -55,8 +55,8 @@ def ladder_rung(name: str) -> Picture:
     for above in shown[:-1]:
         ax.plot(*curves[above], "--", color=colour(above), lw=1.1, label=f"{above}, mean")
     draw_seeds(ax, runs[name], f"{name}, each seed", color=colour(name), lw=1.3)
-    losses = [loss for seeds in runs.values() for run in seeds for loss in run.curve_loss[1:]]
-    frame_curves(ax, min(losses), max(losses) + 0.7, "upper right")
+    last = [losses[-1] for _, losses in curves.values()]
+    frame_curves(ax, min(last), min(last) + 0.6 + 1.7 * (max(last) - min(last)), "upper right")
     ends = ", ".join(f"{each} {curves[each][1][-1]:.2f}" for each in shown)
     told = f"It has {counts[1]:,} parameters. Mean final validation losses: {ends}."
     return Picture(sketch.figure, f"The {name} block: {BLOCKS[name]}. {told}")
@@ -90,7 +90,7 @@ def _attention(sketch: Sketch, x: float, y: float, name: str) -> None:
         sketch.box(x, y + 1.22, "$W^P$", 0.44, PROJECTION)
     if name == "restricted":
         for dx, dy, letter in ((0.78, 0.29, "V"), (0.26, 1.22, "P")):
-            words = rf"$=I+\beta_{letter}\Delta W$"
+            words = rf"$=I+b_{letter}\Delta W$"
             sketch.text(x + dx, y + dy, words, PROJECTION, ha="left", size=9)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from xfkit.evidence.experiments.comparisons import Comparison
+from xfkit.evidence.measures.costs import cost
 from xfkit.figures.blocks import BLOCKS, TOP, wiring
 from xfkit.figures.display import Picture
 from xfkit.figures.results import draw_seeds, frame_curves, mean_curve
@@ -15,20 +16,24 @@ AS_PATTENTION = {f"$W^{m}$": f"Pat$^{m}$" for m in "QKVP"} | {"MLP": "Pat"}
 
 
 def combination(name: str, comparison: Comparison, speeds: Mapping[str, float]) -> Picture:
-    """An arm of the comparison against its baseline. `speeds` has each arm's tokens a second."""
-    name, sketch = canonical(name), Sketch(HEIGHT)
+    """A model against the comparison's baseline, with its curves if it is an arm there.
+
+    `speeds` has each model's tokens a second.
+    """
+    name, baseline, sketch = canonical(name), comparison.baseline, Sketch(HEIGHT)
     sketch.ax.set_ylim(FLOOR, FLOOR + HEIGHT)
     told = _diagram(sketch, name.split("+"))
+    settings = comparison.summary()["arms"][0]["settings"]
 
-    def costs(arm: dict) -> list[float]:
-        return [arm["parameters"], arm["flops"] / arm["tokens"], speeds[arm["name"]]]
+    def costs(model: str) -> list[float]:
+        counted = cost(model, **settings)
+        return [counted.parameters, counted.flops, speeds[model]]
 
-    runs, arms = comparison.runs(name), comparison.summary()["arms"]
-    own = costs(arms[comparison.names.index(name)])
-    shares = [ours / theirs for ours, theirs in zip(own, costs(arms[0]), strict=True)]
+    own = costs(name)
+    shares = [ours / theirs for ours, theirs in zip(own, costs(baseline), strict=True)]
     words = [
         f"{own[0] / 1e6:.2f}M parameters",
-        f"{own[1] / 3e6:.1f}M FLOPs a token",  # forwards, a third of training's
+        f"{own[1] / 1e6:.2f}M FLOPs a token",
         f"{own[2]:,.0f} tokens a second",
     ]
     bars = plain_axes(sketch.figure.add_axes((0.6, 0.71, 0.38, 0.22)))
@@ -37,17 +42,21 @@ def combination(name: str, comparison: Comparison, speeds: Mapping[str, float]) 
         bars.text(0.02, row - 0.3, f"{label}, × {share:.2f}", size=9)
         bars.plot([1, 1], [row - 0.13, row + 0.2], color="black", lw=1.5)
     bars.set(xlim=(0, 1.5), ylim=(2.4, -0.7), yticks=[])
-    bars.set_xticks([1], [comparison.baseline])
+    bars.set_xticks([1], [baseline])
     bars.set_title(name, color=colour(name), weight="bold", size=11, loc="right")
 
     ax = plain_axes(sketch.figure.add_axes((0.6, 0.09, 0.38, 0.54)))
     curves = {each: mean_curve(comparison.runs(each)) for each in comparison.names}
-    ax.plot(*curves[comparison.baseline], "--", color=FAINT, label=f"{comparison.baseline}, mean")
-    draw_seeds(ax, runs, "each seed", color=colour(name), lw=1)
+    ax.plot(*curves[baseline], "--", color=FAINT, label=f"{baseline}, mean")
+    if name in curves:
+        draw_seeds(ax, comparison.runs(name), "each seed", color=colour(name), lw=1)
+        ends = f"It ends at {curves[name][1][-1]:.2f}, against {curves[baseline][1][-1]:.2f}"
+    else:
+        ends = "It has no recorded runs"
+        ax.text(0.97, 0.8, ends, transform=ax.transAxes, ha="right", color=colour(name), size=9)
     losses = [loss for _, curve in curves.values() for loss in curve[1:]]
     frame_curves(ax, min(losses), max(losses))
-    ends = f"{curves[name][1][-1]:.2f}, against {curves[comparison.baseline][1][-1]:.2f}"
-    return Picture(sketch.figure, f"{name}: {told} {'; '.join(words)}. It ends at {ends}.")
+    return Picture(sketch.figure, f"{name}: {told} {'; '.join(words)}. {ends}.")
 
 
 def _diagram(sketch: Sketch, parts: list[str]) -> str:

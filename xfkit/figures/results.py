@@ -9,7 +9,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from xfkit.evidence.catalogue.architectures import recorded_runs, search_runs
+from xfkit.evidence.catalogue.ladder import recorded_runs, search_runs
 from xfkit.evidence.experiments.comparisons import Comparison
 from xfkit.evidence.experiments.search import best_of, score
 from xfkit.evidence.experiments.trials import Record

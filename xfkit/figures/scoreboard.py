@@ -82,8 +82,7 @@ def forest_plot(entries: Entries) -> Picture:
         ax.plot(bar, row + 0.66, marker=side, color=INK, ms=7, zorder=3)
         for result in entry["recorded"]:
             row += 1
-            arms = result["arms"]  # a weighted sum is about its last
-            shade = colour(arms[-1 if "weight" in arms[0] else 1]["architecture"])
+            shade = colour(result["arms"][1]["architecture"])
             draw_interval(ax, row, result["differences"], shade)
             ax.text(0, row, result["scale"], transform=across, va="center", color=FAINT)
             ax.text(1, row, result["verdict"], transform=across, va="center", ha="right")

@@ -1,6 +1,6 @@
 """The one table of sizes that every chapter and command reads."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any
 
 from xfkit.errors import check_choice
@@ -44,12 +44,6 @@ _ROWS: list[tuple[Any, ...]] = [
     ("112x4", "cpu", 112, 4, 7, 64, 32, 7000, 180, 512),
 ]
 PROFILES = {row[0]: Profile(**dict(zip(_COLUMNS, row, strict=True))) for row in _ROWS}
-# The scales at which claims are tested. "medium" has twice the parameters and twice the tokens.
-SCALES = {
-    "small": PROFILES["laptop"],
-    "medium": replace(PROFILES["laptop"], width=128, depth=8, heads=4, steps=1600),
-    "large": PROFILES["gpu"],
-}
 
 
 def get_profile(name: str = "laptop") -> Profile:

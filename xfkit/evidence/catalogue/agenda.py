@@ -4,7 +4,6 @@ Once its record is complete, each gets its words, and replaces the claim with th
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,7 +22,6 @@ from xfkit.evidence.catalogue.entrants import (
     TOKENFORMER,
 )
 from xfkit.evidence.catalogue.kinds import ON_THE_LADDER, Question
-from xfkit.evidence.experiments.verdicts import ERROR_MARGIN
 
 
 def _question(id: str, contrast: Contrast, relation: str, **more: Any) -> Question:
@@ -33,11 +31,7 @@ def _question(id: str, contrast: Contrast, relation: str, **more: Any) -> Questi
     )
 
 
-_headline = partial(_question, seeds=5, headline=True)
 _on_ladder: Callable[..., Question] = partial(_question, **ON_THE_LADDER)
-_encoder = partial(
-    _headline, scales=("maze-end",), margin=ERROR_MARGIN, control="encoder-beats-bag-of-words"
-)
 
 # These take no training, and stand as they are, with the counts and identities.
 MEASURED = {
@@ -50,21 +44,7 @@ MEASURED = {
     ),
 }
 
-_MLP_GAIN = next(choice for choice in SAS_P.choices if choice[0] == "mlp_gain")
-_DEEP = SAS_P.variant("twice as deep", _MLP_GAIN, depth=8)
-_NO_SKIP = PRE_LN.variant("no-skip", EMBEDDING, architecture="no-skip")
-_SKIPINIT = SAS.variant("skipinit", _MLP_GAIN, architecture="skipinit")
-_NO_NORM = SAS_P.variant("sas-p-nonorm", _MLP_GAIN, architecture="sas-p-nonorm")
-_ENCODER = replace(PRE_LN.on_a_task(), starts=SAS_P.starts)
-SIMPLIFIED = (
-    _on_ladder("sas-matches", Versus(SAS), "matches"),
-    _headline("sas-p-gains-from-depth", Versus(_DEEP, SAS_P), "beats", control="depth-helps"),
-    _encoder("sas-p-matches-encoder", Versus(SAS_P.on_a_task(), _ENCODER), "matches"),
-    _question("no-skip-trails", Versus(_NO_SKIP), "trails"),
-    _question("skipinit-trails", Versus(_SKIPINIT), "trails"),
-    _question("no-norm-trails", Versus(_NO_NORM, SAS_P), "trails"),
-)
-
+SIMPLIFIED = (_on_ladder("sas-matches", Versus(SAS), "matches"),)
 ALTERNATING = (_on_ladder("recycled-altup-beats", Versus(RECYCLED), "beats"),)
 
 _MAIN = (PRE_LN, SAS_P, TOKENFORMER, ALTUP)

@@ -1,12 +1,12 @@
 """The growth study's arms: a trained base, and then stages, each with a schedule of its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 from xfkit.evidence.catalogue.enquiry import Contender, Enquiry
 from xfkit.evidence.catalogue.entrants import FINE_RATE, RATE, Entrant, plan_at
+from xfkit.evidence.catalogue.growth_trial import UNCHANGED, GrowthTrial
 from xfkit.evidence.catalogue.setups import Setup
-from xfkit.evidence.catalogue.special_runs import UNCHANGED, GrowthTrial, recast
 from xfkit.evidence.catalogue.tuning import DECAY, Choice
 from xfkit.evidence.experiments.search import Plan
 
@@ -41,7 +41,8 @@ class Chain:
                 steps = round(stage["steps"] * grown.flops_per_token / last.flops_per_token)
                 grown = plan_at(scale, name, setup | {"steps": steps})
             continued = len(plans) < len(self.stages)
-            trial = recast(grown.trial, GrowthTrial, after=last.trial, keeps_weights=continued)
+            same = {field.name: getattr(grown.trial, field.name) for field in fields(GrowthTrial)}
+            trial = GrowthTrial(**same | {"after": last.trial, "keeps_weights": continued})
             plans.append(replace(grown, trial=trial, earlier_flops=spent(last)))
         return plans
 

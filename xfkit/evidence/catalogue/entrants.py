@@ -99,7 +99,8 @@ def entrant(architecture: str, *own: Choice, starts: tuple[Setup, ...] = ()) -> 
     return Entrant(architecture, {"architecture": architecture}, choices, starts)
 
 
-_SHAPED = (own_rate("alpha beta gamma"), ("mlp_gain", (0.1, None, 0.5, 1, 2)))
+MLP_GAIN: Choice = ("mlp_gain", (0.1, None, 0.5, 1, 2))
+_SHAPED = (own_rate("alpha beta gamma"), MLP_GAIN)
 _TOKENS = (own_rate("keys"), own_rate("values"))
 _SLICES = (own_rate("predict"), own_rate("correct"))
 
@@ -114,7 +115,8 @@ SAMEUP = ALTUP.variant("sameup", EMBEDDING, architecture="sameup")
 ALL_THREE = entrant(
     "sas-p+tokenformer+altup", *_SHAPED, *_TOKENS, *_SLICES, starts=TOKENFORMER.starts
 )
-ENTRANTS = {
-    each.name: each
-    for each in (PRE_LN, SAS, SAS_P, TOKENFORMER, ALTUP, RECYCLED, SUMMED, SAMEUP, ALL_THREE)
-}
+NO_SKIP = PRE_LN.variant("no-skip", EMBEDDING, architecture="no-skip")
+SKIPINIT = SAS.variant("skipinit", MLP_GAIN, architecture="skipinit")
+NO_NORM = SAS_P.variant("sas-p-nonorm", MLP_GAIN, architecture="sas-p-nonorm")
+_PAPERS = (PRE_LN, SAS, SAS_P, TOKENFORMER, ALTUP, RECYCLED, ALL_THREE)
+ENTRANTS = {each.name: each for each in (*_PAPERS, NO_SKIP, SKIPINIT, NO_NORM, SUMMED, SAMEUP)}

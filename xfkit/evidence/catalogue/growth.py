@@ -10,8 +10,8 @@ from xfkit.evidence.catalogue.chains import AsCostly, Chain
 from xfkit.evidence.catalogue.differences import Versus
 from xfkit.evidence.catalogue.enquiry import plans_for
 from xfkit.evidence.catalogue.entrants import EMBEDDING, PRE_LN, RATE, TOKENFORMER, Entrant
+from xfkit.evidence.catalogue.growth_trial import NOISE, UNCHANGED
 from xfkit.evidence.catalogue.kinds import Question
-from xfkit.evidence.catalogue.special_runs import NOISE, UNCHANGED
 from xfkit.evidence.catalogue.tuning import DECAY
 from xfkit.models.networks import Network
 from xfkit.training import checkpoint

@@ -1,4 +1,4 @@
-"""The ways to settle a claim: by training, from others' runs, by measuring, and by counting."""
+"""The ways to settle a claim: by training, by measuring, and by counting."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,15 +7,12 @@ from typing import Any
 
 import torch
 
-from xfkit.data.images import IMAGES
 from xfkit.defaults import LOSS_MARGIN
-from xfkit.evidence.catalogue.contrasts import Arms
 from xfkit.evidence.catalogue.differences import Contrast, OneHeadWider, Versus
 from xfkit.evidence.catalogue.enquiry import Enquiry, plans_for
 from xfkit.evidence.catalogue.entrants import RUNGS
 from xfkit.evidence.catalogue.invented import TASKS
 from xfkit.evidence.catalogue.measurements import PAPER, REPEATS, Measurement, Workload
-from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.search import ArmRuns, Find, Plan
 from xfkit.evidence.experiments.trials import Trial
 
@@ -63,6 +60,11 @@ class Question(Claim):
     def scored_on(self) -> str:
         return self.scales[0] if self.scales[0] in TASKS else "prose"
 
+    @property
+    def read_at(self) -> str | None:
+        """The budget at which the baseline's score is read, if not at its own run's."""
+        return self.contrast.read_at if isinstance(self.contrast, Versus) else None
+
     def timed(self, scale: str, find: Find) -> list[Trial]:
         """The models whose latencies it needs, if any."""
         if not (isinstance(versus := self.contrast, Versus) and versus.read_at == "latency"):
@@ -78,58 +80,6 @@ class Question(Claim):
 
         asked = [*(partial(at, scale) for scale in self.scales), self.doubts]
         return [plan for each in asked if each for plan in plans_for(each, self.seeds, find)]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Trained(Claim):
-    """Settled by training two arms. Fix `seeds` and `margin` before the first run.
-
-    At equal parameters, it is the baseline's width that gives way.
-    """
-
-    arm: Arm
-    relation: str
-    baseline: Arm = Arm("pre-ln")  # noqa: RUF009  (never changed)
-    equal: str = "steps"
-    data: str = "prose"
-    margin: float = LOSS_MARGIN
-    seeds: int = 5
-    scales: tuple[str, ...] = ("small",)  # those recorded, from the smallest
-    depths: tuple[int, int] = (1, 1)  # the baseline's and the arm's, in the scale's depths
-    network: str = "decoder"
-    downstream: str | None = None  # fine-tune on this after that training, and compare errors
-
-    @property
-    def metric(self) -> str:
-        return "test_error" if self.downstream or self.data == IMAGES else "test_loss"
-
-    @property
-    def scored_on(self) -> str:
-        return self.downstream or self.data
-
-
-@dataclass(frozen=True, kw_only=True)
-class Derived(Claim):
-    """Settled by the runs of its `sources`, with a weight for each of their arms."""
-
-    sources: tuple[Trained, ...]
-    weights: Callable[[Arms], list[float]]
-    relation: str = "beats"
-    margin: float = LOSS_MARGIN
-    metric: str = "test_loss"
-    scales: tuple[str, ...] = ("small",)
-
-    @property
-    def data(self) -> str:
-        return self.sources[0].data
-
-    @property
-    def scored_on(self) -> str:
-        return self.sources[0].scored_on
-
-    @property
-    def equal(self) -> str:
-        return self.sources[0].equal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,4 +129,4 @@ class Control(Claim):
     equal: str = "steps"  # between its arms
 
 
-AnyClaim = Question | Trained | Derived | Measured | Counted | Control
+AnyClaim = Question | Measured | Counted | Control

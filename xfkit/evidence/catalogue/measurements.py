@@ -23,10 +23,15 @@ from xfkit.models.seeds import seeded
 from xfkit.training.device import hardware_name, mixed_precision, precision_for, using_threads
 from xfkit.training.language import check_training_fits
 from xfkit.training.loop import step_flops
-from xfkit.training.profiles import SCALES
+from xfkit.training.profiles import PROFILES
 from xfkit.training.step import Stepper
 
 PAPER = "paper"  # the scale of a paper's own model
+SCALES = {  # at which a measurement can be made, beside the paper's own
+    "small": PROFILES["laptop"],
+    "medium": replace(PROFILES["laptop"], width=128, depth=8, heads=4),
+    "large": PROFILES["gpu"],
+}
 REPEATS = 5
 ROUNDS = 30  # of timing, in each repeat
 GROWTH = 4  # about the paper's first step

@@ -6,24 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from xfkit.evidence.catalogue.chains import spent
-from xfkit.evidence.catalogue.contrasts import weighted
 from xfkit.evidence.catalogue.differences import Versus, agreed, by_length, prediction
 from xfkit.evidence.catalogue.enquiry import Enquiry
 from xfkit.evidence.catalogue.entrants import HELD_OUT, HELD_OUT_SEEDS, RUNGS
-from xfkit.evidence.catalogue.kinds import (
-    LADDER,
-    AnyClaim,
-    Control,
-    Counted,
-    Derived,
-    Measured,
-    Question,
-    Trained,
-)
+from xfkit.evidence.catalogue.kinds import LADDER, AnyClaim, Control, Counted, Measured, Question
 from xfkit.evidence.catalogue.measurements import PAPER, Measurement
 from xfkit.evidence.catalogue.records import entered
 from xfkit.evidence.catalogue.setups import baseline_plan
-from xfkit.evidence.experiments.comparisons import Comparison
 from xfkit.evidence.experiments.search import ArmRuns, Find
 from xfkit.evidence.experiments.trials import Record
 from xfkit.evidence.experiments.verdicts import Verdict, overfitted, t_interval
@@ -36,6 +25,7 @@ def question(
     verdicts = by_length(claim.contrast(enquiry, scale), claim.relation, claim.margin)
     summary, arms = entered(claim, enquiry).summary(), list(enquiry.arms.values())
     for told, arm in zip(summary["arms"], arms, strict=True):
+        del told["search"], told["runs"]
         told["stages"] = list(map(_stage, enquiry.stages(arm)))
     if timing:
         summary["notes"].append(f"it was timed on {timing.hardware}.")
@@ -44,7 +34,17 @@ def question(
     sound = not any(overfitted(run) for arm in arms for run in arm.runs)
     outcome = agreed([each.outcome for each in verdicts]) if sound else "inconclusive"
     bill = _bill(run for arm in enquiry.asked for run in arm.runs)
-    result = _from_runs(claim, scale, verdicts[-1], summary, bill) | {"verdict": outcome}
+    result = {
+        "scale": scale,
+        "command": _command(claim, scale),
+        "verdict": outcome,
+        "seeds": summary["seeds"],
+        **_figures(verdicts[-1]),
+        "differences": [round(difference, 5) for difference in verdicts[-1].differences],
+        "arms": summary["arms"],
+        "notes": summary["notes"],
+        **bill,
+    }
     if (plan := arms[0].plan).trial.lengths:
         seen = (share * plan.trial.tokens / plan.parameters for share in (*plan.trial.lengths, 1))
         result["by_length"] = [
@@ -55,13 +55,14 @@ def question(
 
 
 def at_other_budgets(claim: Question, scale: str, find: Find) -> dict[str, Any]:
-    """The whole run's difference from a baseline with the arm's parameters, or with its FLOPs."""
-    versus = claim.contrast
-    if not isinstance(versus, Versus) or versus.read_at == "latency" or claim.scales != RUNGS:
+    """A headline's whole runs, against a baseline with the arm's steps, parameters or FLOPs."""
+    versus, own = claim.contrast, claim.read_at or "steps"
+    if not isinstance(versus, Versus) or own == "latency" or claim.scales != RUNGS:
         return {}
     found = {}
-    for budget in ("parameters", "flops"):
-        differences = replace(versus, read_at=budget)(Enquiry(find, claim.seeds), scale)
+    for budget in (each for each in ("steps", "parameters", "flops") if each != own):
+        read = replace(versus, read_at=None if budget == "steps" else budget)
+        differences = read(Enquiry(find, claim.seeds), scale)
         *_, whole = by_length(differences, claim.relation, claim.margin)
         found[f"at_equal_{budget}"] = _figures(whole)
     return found
@@ -118,38 +119,6 @@ def control(claim: Control, arms: Sequence[ArmRuns]) -> dict[str, Any]:
     }
 
 
-def trained(claim: Trained, scale: str, comparison: Comparison) -> dict[str, Any]:
-    verdict = comparison.verdict(relation=claim.relation)
-    return _from_runs(claim, scale, verdict, comparison.summary(), _bill_of(comparison))
-
-
-def derived(claim: Derived, scale: str, comparison: Comparison) -> dict[str, Any]:
-    summary = comparison.summary()
-    weights = claim.weights(arms := summary["arms"])
-    for arm, weight in zip(arms, weights, strict=True):
-        arm["weight"] = round(weight, 5)
-    verdict = weighted(comparison, weights, claim.relation, claim.margin)
-    return _from_runs(claim, scale, verdict, summary, _bill_of(comparison))
-
-
-def _from_runs(
-    claim: AnyClaim, scale: str, verdict: Verdict, summary: dict[str, Any], bill: dict[str, Any]
-) -> dict[str, Any]:
-    for arm in summary["arms"]:
-        del arm["search"], arm["runs"]
-    return {
-        "scale": scale,
-        "command": _command(claim, scale),
-        "verdict": verdict.outcome,
-        "seeds": summary["seeds"],
-        **_figures(verdict),
-        "differences": [round(difference, 5) for difference in verdict.differences],
-        "arms": summary["arms"],
-        "notes": summary["notes"],
-        **bill,
-    }
-
-
 def _figures(verdict: Verdict) -> dict[str, Any]:
     seeds = len(verdict.differences)
     return {
@@ -157,13 +126,6 @@ def _figures(verdict: Verdict) -> dict[str, Any]:
         "difference": round(verdict.mean, 5) if seeds else None,
         "interval": [round(end, 5) for end in verdict.interval] if seeds > 1 else None,
     }
-
-
-def _bill_of(comparison: Comparison) -> dict[str, Any]:
-    names = comparison.names
-    return _bill(
-        run for name in names for run in (*comparison.search(name), *comparison.runs(name))
-    )
 
 
 def measured(claim: Measured, scale: str, found: Measurement) -> dict[str, Any]:

@@ -11,16 +11,9 @@ from xfkit.evidence.catalogue.attacks import is_final
 from xfkit.evidence.catalogue.differences import agreed
 from xfkit.evidence.catalogue.enquiry import RECORDED, Enquiry
 from xfkit.evidence.catalogue.entrants import RUNGS
-from xfkit.evidence.catalogue.kinds import AnyClaim, Control, Derived, Measured, Question, Trained
-from xfkit.evidence.catalogue.measurements import PAPER, latencies, latency_flops
-from xfkit.evidence.catalogue.records import (
-    claim_plans,
-    compared,
-    control_runs,
-    recorded,
-    recorded_measurement,
-    recorded_timing,
-)
+from xfkit.evidence.catalogue.kinds import AnyClaim, Control, Measured, Question
+from xfkit.evidence.catalogue.measurements import PAPER, SCALES, latencies, latency_flops
+from xfkit.evidence.catalogue.records import control_runs, recorded_measurement, recorded_timing
 from xfkit.evidence.experiments.planning import network_of
 from xfkit.evidence.experiments.search import Find, Plan
 from xfkit.evidence.experiments.store import Store
@@ -28,7 +21,6 @@ from xfkit.evidence.experiments.sweeps import Sweep
 from xfkit.evidence.experiments.trials import SEARCH_SEED, Record, Trial
 from xfkit.files import Folder, locate
 from xfkit.training.device import best_device, choose_precision
-from xfkit.training.profiles import SCALES
 
 UNTESTABLE = "not testable here"
 
@@ -63,16 +55,6 @@ def reproduce(
         if ids and scale not in (scales := _scales(claim)):
             raise InputError(f"{claim.id} has no scale {scale}. Use {', '.join(scales)}.")
     chosen = [_cut_to(scale, claim) for claim in chosen if scale in _scales(claim)]
-    trained = [claim for claim in chosen if isinstance(claim, Trained | Derived)]
-    own_sizes = [claim for claim in chosen if isinstance(claim, Control | Question)]
-    for claim in trained:
-        if scale == PAPER:
-            raise InputError(
-                f"{claim.id} takes training, which is out of reach at the paper's scale. "
-                "Name only claims that take none, such as no-skip-collapses."
-            )
-        if not search and scale not in claim.scales:
-            raise InputError(f"{claim.id} has no recorded winners at the {scale} scale. Search.")
     where = best_device(device)
     sweep = Sweep(Store(locate(store)), where, workers)
 
@@ -86,14 +68,10 @@ def reproduce(
     def wanted(claim: Control | Question, find: Find) -> list[Plan]:
         return [replace(p, trial=here(p.trial)) for p in claim.plans(find) if search or is_final(p)]
 
-    plans = {
-        claim.id: [replace(p, trial=here(p.trial)) for p in claim_plans(claim, scale, search)]
-        for claim in trained
-    }
-    plans |= {c.id: wanted(c, RECORDED.find) for c in own_sizes if isinstance(c, Control)}
+    plans = {c.id: wanted(c, RECORDED.find) for c in chosen if isinstance(c, Control)}
     settled = [plan for arms in plans.values() for plan in arms]
     # Your search may take another path than the recorded one, which is the guess at its cost.
-    questions = [claim for claim in own_sizes if isinstance(claim, Question)]
+    questions = [claim for claim in chosen if isinstance(claim, Question)]
     sweep.add([*settled, *(plan for each in questions for plan in wanted(each, RECORDED.find))])
     measured = [claim for claim in chosen if isinstance(claim, Measured)]
     timed = {c.id: trials for c in questions if (trials := c.timed(c.scales[0], RECORDED.find))}
@@ -109,14 +87,7 @@ def reproduce(
     found |= {id: latencies(trials, where) for id, trials in timed.items()}
     sweep.pursue(lambda: [*settled, *(p for q in questions for p in wanted(q, find))], progress)
     for each in chosen:
-        if isinstance(each, Trained | Derived):
-            comparison = compared(each, [sweep.runs_of(plan) for plan in plans[each.id]])
-            if isinstance(each, Trained):
-                yours = results.trained(each, scale, comparison)
-            else:
-                yours = results.derived(each, scale, comparison)
-            yours = _if_testable(each, yours)
-        elif isinstance(each, Question):
+        if isinstance(each, Question):
             yours = results.question(each, each.scales[0], find, found.get(each.id))
             yours = _if_testable(each, yours)
         elif isinstance(each, Control):
@@ -147,10 +118,9 @@ def _entry(claim: AnyClaim) -> dict[str, Any]:
     entry = {
         name: getattr(claim, name) for name in (*told, "source", "control", "headline", "metric")
     }
-    if isinstance(claim, Question | Trained | Derived):
-        entry |= {name: getattr(claim, name) for name in ("relation", "equal", "margin")}
-        entry["data"] = claim.scored_on
     if isinstance(claim, Question):
+        entry |= {"relation": claim.relation, "equal": claim.read_at or claim.equal}
+        entry |= {"margin": claim.margin, "data": claim.scored_on}
         found = [
             results.question(claim, scale, RECORDED.find, recorded_timing(claim, scale))
             | results.at_other_budgets(claim, scale, RECORDED.find)
@@ -160,10 +130,6 @@ def _entry(claim: AnyClaim) -> dict[str, Any]:
         if claim.doubts:
             checked = claim.doubts(Enquiry(RECORDED.find, claim.seeds))
             entry["doubts"] = {arm.plan.name: arm.runs[0].val_loss for arm in checked}
-    elif isinstance(claim, Trained):
-        found = [results.trained(claim, s, recorded(claim, s)) for s in claim.scales]
-    elif isinstance(claim, Derived):
-        found = [results.derived(claim, s, recorded(claim, s)) for s in claim.scales]
     elif isinstance(claim, Measured):
         entry |= {name: getattr(claim, name) for name in ("architecture", "relation", "bound")}
         found = [results.measured(claim, s, recorded_measurement(claim, s)) for s in claim.scales]
@@ -178,11 +144,10 @@ def _entry(claim: AnyClaim) -> dict[str, Any]:
 
 
 def _if_testable(claim: AnyClaim, result: dict[str, Any]) -> dict[str, Any]:
-    """A control speaks only for the testbed on which it was run, which is that of the questions."""
     if claim.control is None:
         return result
     controls = (c for c in papers.CLAIMS if c.id == claim.control and not c.pending)
-    if isinstance(claim, Question) and any(_entry(c)["verdict"] == "holds" for c in controls):
+    if any(_entry(c)["verdict"] == "holds" for c in controls):
         return result
-    note = f"it depends on the control {claim.control}, which this scale has not passed."
+    note = f"it depends on the control {claim.control}, which has not held."
     return result | {"verdict": UNTESTABLE, "notes": [note, *result.get("notes", [])]}

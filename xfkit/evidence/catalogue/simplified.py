@@ -1,14 +1,24 @@
 """The claims of Simplifying Transformer Blocks."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from xfkit.evidence.catalogue import measurements
 from xfkit.evidence.catalogue.differences import Versus
-from xfkit.evidence.catalogue.entrants import GPT2_START, RUNGS, SAS_P
-from xfkit.evidence.catalogue.kinds import ON_THE_LADDER, Counted, Measured, Question, Trained
+from xfkit.evidence.catalogue.entrants import (
+    GPT2_START,
+    MLP_GAIN,
+    NO_NORM,
+    NO_SKIP,
+    PRE_LN,
+    RUNGS,
+    SAS,
+    SAS_P,
+    SKIPINIT,
+)
+from xfkit.evidence.catalogue.kinds import ON_THE_LADDER, Counted, Measured, Question
 from xfkit.evidence.catalogue.setups import baseline_setup
-from xfkit.evidence.experiments.arms import Arm
 from xfkit.evidence.experiments.verdicts import ERROR_MARGIN
 from xfkit.evidence.measures.costs import cost
 
@@ -24,9 +34,7 @@ _BERT: dict[str, Any] = {
     "paper_parameters": 120e6,
     "chapter": "simplified/does-it-hold",
 }
-_taken_apart = partial(
-    Trained, **_CODE_MODEL, chapter="simplified/taking-the-block-apart", data="code"
-)
+_taken_apart = partial(Question, **_CODE_MODEL, chapter="simplified/taking-the-block-apart")
 _further = partial(_taken_apart, chapter="simplified/does-it-hold")
 _at_the_start = partial(
     Measured,
@@ -45,15 +53,8 @@ _EQUAL_STEPS = (
     "Step for step, the loss of SAS and SAS-P about equals Pre-LN's (figure 26). The result is a "
     "plot, with no final loss in the text."
 )
-_DEPTH = (
-    "From 18 blocks to 72, Pre-LN and the simplified blocks all improve, those with norms "
-    "along almost the same curves, and V-SkipInit gets worse (figure 6)."
-)
-_NO_NORM = (
-    "SAS-P without norms trains, and ends at about 1.245 where Pre-LN ends at about 1.155 "
-    "(section 4.4, and the official code's README)."
-)
-_NAMES = {"pre-ln": "Pre-LN", "sas": "SAS", "sas-p": "SAS-P"}
+_DEEP = SAS_P.variant("twice as deep", MLP_GAIN, depth=8)
+_ENCODER = replace(PRE_LN.on_a_task(), starts=SAS_P.starts)
 _DOUBTS: dict[str, dict[str, Any]] = {
     "SAS-P with one wide head": {"heads": 1},
     "SAS-P from the paper's start": GPT2_START,
@@ -61,34 +62,25 @@ _DOUBTS: dict[str, dict[str, Any]] = {
     "the parallel block, at Pre-LN's": baseline_setup(RUNGS[0]) | {"architecture": "parallel"},
 }
 
-
-def _parity(id: str, name: str, data: str) -> Trained:
-    return _taken_apart(
-        id=id,
-        claim=f"{_NAMES[name]} matches Pre-LN in short runs on {data}",
-        reports=_EQUAL_STEPS,
-        arm=Arm(name),
-        relation="matches",
-        data=data,
-    )
-
-
-CLAIMS: tuple[Question | Trained | Measured | Counted, ...] = (
-    Question(
+CLAIMS: tuple[Question | Measured | Counted, ...] = (
+    _further(
         id="sas-p-matches",
         claim="SAS-P matches Pre-LN at equal steps",
         reports=_EQUAL_STEPS,
-        **_CODE_MODEL,
-        chapter="simplified/does-it-hold",
         contrast=Versus(SAS_P),
         **ON_THE_LADDER,
         relation="matches",
         predicts=True,
         doubts=partial(SAS_P.second_guessed, _DOUBTS),
     ),
-    _parity("sas-matches", "sas", "prose"),
-    _parity("sas-p-matches-code", "sas-p", "code"),
-    _parity("sas-matches-code", "sas", "code"),
+    _further(
+        id="sas-matches",
+        claim="SAS matches Pre-LN at equal steps",
+        reports=_EQUAL_STEPS,
+        contrast=Versus(SAS),
+        relation="matches",
+        seeds=5,  # the larger sizes are on the agenda
+    ),
     _at_the_start(
         id="no-skip-collapses",
         claim="Without attention's skip, a new model's tokens collapse",
@@ -111,53 +103,23 @@ CLAIMS: tuple[Question | Trained | Measured | Counted, ...] = (
         id="no-skip-trails",
         claim="Simply removing the skip trains worse than Pre-LN",
         reports="The naive removal of attention's skip trains poorly (section 4.1).",
-        arm=Arm("no-skip"),
+        contrast=Versus(NO_SKIP),
         relation="trails",
-        seeds=3,
-    ),
-    _taken_apart(
-        id="shaping-recovers",
-        claim="Shaped attention beats simply removing the skip",
-        reports="With shaped attention and a small MLP gain, the skipless block trains (section "
-        "4.1). The paper's curve for this block is labelled V-SkipInit.",
-        arm=Arm("skipinit"),
-        baseline=Arm("no-skip"),
-        relation="beats",
-        seeds=3,
     ),
     _taken_apart(
         id="skipinit-trails",
         claim="Shaped attention alone still trails Pre-LN",
         reports="V-SkipInit learns more slowly than Pre-LN, step for step (figure 2).",
-        arm=Arm("skipinit"),
+        contrast=Versus(SKIPINIT),
         relation="trails",
-    ),
-    _taken_apart(
-        id="identity-matches",
-        claim="Without the skip, identity value and projection matrices do no harm",
-        reports="The less these matrices may change, the lower the loss, and with the identity "
-        "it about equals Pre-LN's (figure 3). Our arm is SAS, which keeps one of them.",
-        arm=Arm("sas"),
-        baseline=Arm("skipinit"),
-        relation="matches",
-    ),
-    _taken_apart(
-        id="no-norm-trains",
-        claim="SAS-P without norms still trains: it beats the collapsed block",
-        reports=_NO_NORM,
-        arm=Arm("sas-p-nonorm"),
-        baseline=Arm("no-skip"),
-        relation="beats",
-        seeds=3,
     ),
     _taken_apart(
         id="no-norm-trails",
         claim="SAS-P learns more slowly without its norms",
-        reports=_NO_NORM,
-        arm=Arm("sas-p-nonorm"),
-        baseline=Arm("sas-p"),
+        reports="SAS-P without norms trains, and ends at about 1.245 where Pre-LN ends at about "
+        "1.155 (section 4.4, and the official code's README).",
+        contrast=Versus(NO_NORM, SAS_P),
         relation="trails",
-        seeds=3,
     ),
     Counted(
         id="sas-parameters",
@@ -200,56 +162,31 @@ CLAIMS: tuple[Question | Trained | Measured | Counted, ...] = (
         form="{:+z.1%}",
         work="timing",
     ),
-    *(
-        _further(
-            id=f"{name}-gains-from-depth",
-            claim=f"{_NAMES[name]} gains from four times as many blocks",
-            reports=_DEPTH,
-            arm=Arm(name),
-            baseline=Arm(name),
-            depths=(1, 4),
-            control="depth-helps",
-            relation="beats",
-            seeds=3,
-        )
-        for name in ("sas-p", "sas", "pre-ln")
-    ),
     _further(
-        id="skipinit-ignores-depth",
-        claim="Shaped attention alone does as well with a quarter of the blocks",
-        reports=_DEPTH,
-        arm=Arm("skipinit"),
-        baseline=Arm("skipinit"),
-        depths=(4, 1),
+        id="sas-p-gains-from-depth",
+        claim="SAS-P gains from twice as many blocks",
+        reports="From 18 blocks to 72, Pre-LN and the simplified blocks all improve, those with "
+        "norms along almost the same curves, and V-SkipInit gets worse (figure 6).",
+        contrast=Versus(_DEEP, SAS_P),
+        relation="beats",
+        seeds=5,
         control="depth-helps",
-        relation="matches",
-        seeds=3,
+        headline=True,
     ),
-    Trained(
+    Question(
         id="sas-p-matches-encoder",
-        claim="SAS-P matches Pre-LN as an encoder, on masked tokens",
+        claim="SAS-P matches Pre-LN as an encoder",
         reports="In BERT's pretraining, the simplified blocks match Pre-LN hour for hour (figure "
-        "7). We compare at equal steps.",
+        "7). On GLUE, SAS-P then scores 78.3 ± 0.4 and Pre-LN 78.9 ± 0.7 (table 1). We compare at "
+        "equal steps, and a maze stands in for GLUE.",
         **_BERT,
-        arm=Arm("sas-p"),
-        network="encoder",
-        control="encoder-beats-bag-of-words",
+        contrast=Versus(SAS_P.on_a_task(), _ENCODER),
         relation="matches",
-    ),
-    *(
-        Trained(
-            id=f"sas-p-matches-{sentences}",
-            claim=f"SAS-P's encoder matches Pre-LN's after fine-tuning on {sentences}",
-            reports="On GLUE, SAS-P scores 78.3 ± 0.4 and Pre-LN 78.9 ± 0.7 (table 1), after "
-            "pretraining for equal time. We compare at equal steps.",
-            **_BERT,
-            arm=Arm("sas-p"),
-            network="encoder",
-            control="encoder-beats-bag-of-words",
-            downstream=sentences,
-            relation="matches",
-            margin=ERROR_MARGIN,
-        )
-        for sentences in ("subjectivity", "polarity")
+        scales=("maze-end",),
+        seeds=5,
+        metric="test_error",
+        margin=ERROR_MARGIN,
+        control="encoder-beats-bag-of-words",
+        headline=True,
     ),
 )

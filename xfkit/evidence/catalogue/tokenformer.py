@@ -3,14 +3,11 @@
 from functools import partial
 from typing import Any
 
-from xfkit.data.images import IMAGES
 from xfkit.evidence.catalogue import measurements
 from xfkit.evidence.catalogue.differences import Versus
 from xfkit.evidence.catalogue.entrants import TOKENFORMER
 from xfkit.evidence.catalogue.growth import SERIES
-from xfkit.evidence.catalogue.kinds import ON_THE_LADDER, Measured, Question, Trained
-from xfkit.evidence.experiments.arms import Arm
-from xfkit.evidence.experiments.verdicts import ERROR_MARGIN
+from xfkit.evidence.catalogue.kinds import ON_THE_LADDER, Measured, Question
 
 _FIRST_SIZE: dict[str, Any] = {
     "paper": "tokenformer",
@@ -19,17 +16,6 @@ _FIRST_SIZE: dict[str, Any] = {
     "paper_parameters": 124e6,
     "chapter": "tokenformer/parameters-as-tokens",
 }
-_on_images = partial(
-    Trained,
-    paper="tokenformer",
-    paper_scale="86M to 407M parameters, on ImageNet",
-    paper_parameters=86e6,
-    chapter="tokenformer/parameters-as-tokens",
-    data=IMAGES,
-    network="image",
-    equal="parameters",
-    margin=ERROR_MARGIN,
-)
 _measured = partial(
     Measured, **SERIES, architecture="tokenformer", relation="at most", preset="growth-124m"
 )
@@ -39,7 +25,7 @@ _FROM_SCRATCH = (
 )
 _CONSTANT = "Growth by tokens leaves the width, and so the cost of attention, as it was (table 8)."
 
-CLAIMS: tuple[Question | Trained | Measured, ...] = (
+CLAIMS: tuple[Question | Measured, ...] = (
     Question(
         id="tokenformer-matches",
         claim="Tokenformer matches Pre-LN at equal parameters",
@@ -50,23 +36,6 @@ CLAIMS: tuple[Question | Trained | Measured, ...] = (
         relation="matches",
         equal="parameters",
         predicts=True,
-    ),
-    _on_images(
-        id="tokenformer-matches-images",
-        claim="Tokenformer matches Pre-LN at equal parameters, on images",
-        reports="On ImageNet, Tokenformer gets 82.1% right and the standard model 82.3% at 86M "
-        "parameters, and 83.0% against 82.6% at 307M (table 2).",
-        arm=Arm("tokenformer"),
-        relation="matches",
-    ),
-    _on_images(
-        id="gelu-beats-softmax-images",
-        claim="GeLU with the L2 norm beats softmax, on images",
-        reports="On ImageNet, softmax gets 79.6% right, GeLU with the L1 norm 81.7%, and GeLU with "
-        "the L2 norm 82.5% (table 4).",
-        arm=Arm("tokenformer"),
-        baseline=Arm("tokenformer", "softmax", weighting="softmax"),
-        relation="beats",
     ),
     _measured(
         id="growth-keeps-the-function",
