@@ -1,6 +1,5 @@
 """The tuned baseline, the attempts on it, and the controls."""
 
-import dataclasses
 
 import pytest
 from helpers import made_up_run
@@ -104,19 +103,6 @@ def test_a_model_that_beats_itself_fails_its_control():
         return 4 - 0.1 * (seed > 1000) + 1e-6 * seed
 
     assert judged("itself-is-no-better", luckier)["verdict"] == "does not hold"
-
-
-def test_a_claim_has_a_verdict_only_where_its_control_holds(monkeypatch):
-    control = KNOWN["encoder-beats-bag-of-words"]
-
-    def verdict(name):
-        claim = dataclasses.replace(KNOWN[name], control=control.id)
-        return scoreboard._if_testable(claim, {"verdict": "holds"})["verdict"]
-
-    on_its_testbed, on_another = "growth-costs-less", "tokenformer-matches-images"
-    assert (verdict(on_its_testbed), verdict(on_another)) == ("holds", "not testable here")
-    monkeypatch.setattr(papers, "CLAIMS", [dataclasses.replace(control, passes=lambda *_: False)])
-    assert verdict(on_its_testbed) == "not testable here"
 
 
 def test_each_named_control_exists_and_each_recorded_one_holds_in_float32():

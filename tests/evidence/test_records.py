@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import pytest
@@ -26,6 +27,7 @@ from xfkit.evidence.catalogue.records import (
     recorded_comparison,
     recorded_measurement,
 )
+from xfkit.evidence.catalogue.setups import baseline_plan
 from xfkit.evidence.experiments.search import advance
 from xfkit.evidence.experiments.signatures import agree, fingerprint
 from xfkit.evidence.experiments.verdicts import overfitted
@@ -40,7 +42,10 @@ DISTINCT = {  # runs that differ only in their rate or seed share a fingerprint
     for path, run in FILES.items()
     if "trial" in run
 }
-ON_PROSE = next(run for name, run in DISTINCT.items() if name.startswith("altup-scaled-prose"))
+# A few steps cannot feel the tuned decay of 0.03, so the search's runs at 0.1 guard that code.
+DECAYED = baseline_plan("48x4").trial.with_recipe(weight_decay=0.1)
+IN_THE_SEARCH = dataclasses.replace(DECAYED, lengths=()).description
+ON_PROSE = next(run for run in FILES.values() if run.get("trial") == IN_THE_SEARCH)
 MEASURED = [c for c in CLAIMS if isinstance(c, Measured) and c.work != "count" and not c.pending]
 
 

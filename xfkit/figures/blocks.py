@@ -56,7 +56,7 @@ def ladder_rung(name: str) -> Picture:
         ax.plot(*curves[above], "--", color=colour(above), lw=1.1, label=f"{above}, mean")
     draw_seeds(ax, runs[name], f"{name}, each seed", color=colour(name), lw=1.3)
     last = [losses[-1] for _, losses in curves.values()]
-    frame_curves(ax, min(last), min(last) + 0.6 + 1.7 * (max(last) - min(last)), "upper right")
+    frame_curves(ax, min(last), min(last) + 1.2 + 1.3 * (max(last) - min(last)), "upper right")
     ends = ", ".join(f"{each} {curves[each][1][-1]:.2f}" for each in shown)
     told = f"It has {counts[1]:,} parameters. Mean final validation losses: {ends}."
     return Picture(sketch.figure, f"The {name} block: {BLOCKS[name]}. {told}")

@@ -42,7 +42,7 @@ class Chain:
                 grown = plan_at(scale, name, setup | {"steps": steps})
             continued = len(plans) < len(self.stages)
             same = {field.name: getattr(grown.trial, field.name) for field in fields(GrowthTrial)}
-            trial = GrowthTrial(**same | {"after": last.trial, "keeps_weights": continued})
+            trial = replace(GrowthTrial(**same), after=last.trial, keeps_weights=continued)
             plans.append(replace(grown, trial=trial, earlier_flops=spent(last)))
         return plans
 
