@@ -1,6 +1,5 @@
 """The tuned baseline, the attempts on it, and the controls."""
 
-
 import pytest
 from helpers import made_up_run
 

@@ -42,8 +42,8 @@ DISTINCT = {  # runs that differ only in their rate or seed share a fingerprint
     for path, run in FILES.items()
     if "trial" in run
 }
-# A few steps cannot feel the tuned decay of 0.03, so the search's runs at 0.1 guard that code.
-DECAYED = baseline_plan("48x4").trial.with_recipe(weight_decay=0.1)
+# A few steps cannot feel the tuned decay of 0.03, so the search's run at 0.3 guards that code.
+DECAYED = baseline_plan("48x4").trial.with_recipe(weight_decay=0.3)
 IN_THE_SEARCH = dataclasses.replace(DECAYED, lengths=()).description
 ON_PROSE = next(run for run in FILES.values() if run.get("trial") == IN_THE_SEARCH)
 MEASURED = [c for c in CLAIMS if isinstance(c, Measured) and c.work != "count" and not c.pending]
