@@ -1,4 +1,4 @@
-"""Chromium, for the PDF and the tests."""
+"""Chromium, for the PDF and the tests, and Firefox, as a second opinion on the site."""
 
 import contextlib
 import os
@@ -17,3 +17,15 @@ def chromium() -> Iterator[Browser]:
     path = next(filter(None, (shutil.which(name) for name in names if name)), None)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
+
+
+@contextlib.contextmanager
+def firefox(name: str) -> Iterator[Browser]:
+    """An ordinary Firefox, over WebDriver BiDi. It cannot imitate touch, print or a dark system.
+
+    Playwright 1.66 asks it for a colour scheme all the same, and fails, so our pin is older.
+    """
+    if not (path := shutil.which(name)):
+        raise FileNotFoundError(f"There is no Firefox called {name}.")
+    with sync_playwright() as playwright:
+        yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)

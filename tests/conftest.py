@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 from pathlib import Path
@@ -12,6 +13,7 @@ from xfkit.models.parts import PARTS
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=6, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+FIREFOX = os.environ.get("FIREFOX")
 MARKED_BY_FIXTURE = {"executed": "notebook", "site_folder": "notebook", "browser": "browser"}
 MARKED_BY_FIXTURE |= dict.fromkeys(("sweep", "torchrun", "record"), "slow")
 
@@ -34,6 +36,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(MARKED_BY_FIXTURE[fixture])
         if item.get_closest_marker("gpu") and not torch.cuda.is_available():
             item.add_marker(pytest.mark.skip(reason="needs a CUDA device, and torch finds none"))
+        if FIREFOX and (only := item.get_closest_marker("chromium")):
+            item.add_marker(pytest.mark.skip(reason=f"only Chromium gives us {only.args[0]}"))
 
 
 @pytest.fixture
@@ -66,9 +70,9 @@ def ctrl_c_is_heard():
 
 @pytest.fixture(scope="module")
 def browser():
-    from browsing import chromium  # the package's other tests do without Playwright
+    from browsing import chromium, firefox  # the package's other tests do without Playwright
 
-    with chromium() as launched:
+    with firefox(FIREFOX) if FIREFOX else chromium() as launched:
         yield launched
 
 

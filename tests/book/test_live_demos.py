@@ -76,6 +76,7 @@ def test_all_their_files_together_are_under_8_mb(site_folder):
     assert 4e6 < sum(len(gzip.compress(file.read_bytes(), 6)) for file in files) < 8e6
 
 
+@pytest.mark.chromium("printing")
 def test_nothing_is_fetched_until_asked_and_a_failed_load_keeps_the_still(visit):
     page = visit("book/intro.html")
     loaded = page.evaluate("performance.getEntriesByType('resource').map(each => each.name)")
@@ -93,6 +94,7 @@ def test_nothing_is_fetched_until_asked_and_a_failed_load_keeps_the_still(visit)
     expect(page.locator("[data-live] > img")).to_be_visible()
 
 
+@pytest.mark.chromium("a page without scripts")
 def test_without_scripts_there_is_a_still_and_a_line(visit):
     place = visit("book/intro.html", java_script_enabled=False).locator("[data-live]")
     expect(place.get_by_role("img")).to_be_visible()
@@ -142,6 +144,7 @@ def test_a_gain_of_shaped_attention_is_the_models_own(start):
     expect(demo).to_contain_text(untouched)
 
 
+@pytest.mark.chromium("touch")
 def test_the_brightest_token_switches_off_by_touch(start):
     demo = start("tokens", SENTENCE, viewport=PHONE, has_touch=True, is_mobile=True)
     model = live_models.trained("tokenformer")

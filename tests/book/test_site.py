@@ -141,6 +141,7 @@ def test_only_a_site_without_a_repository_offers_its_wheel(site_folder, edition)
 
 
 @pytest.mark.parametrize("path", CHAPTERS)
+@pytest.mark.chromium("touch")
 def test_on_a_phone_a_control_answers_to_touch_and_fits_with_its_picture(visit, path):
     page = visit(path, PHONE, has_touch=True, is_mobile=True)
     room = PHONE["height"] - page.locator(".bd-header-article").bounding_box()["height"]
@@ -188,6 +189,7 @@ def test_the_api_page_describes_every_public_name(visit):
         expect(grow.locator("pre")).to_contain_text(argument)
 
 
+@pytest.mark.chromium("printing")
 def test_the_pdf_has_every_page_with_one_still_for_each_figure(site_folder, tmp_path):
     command = [sys.executable, build_pdf.__file__, "--site", site_folder]
     subprocess.run([*command, "--out", tmp_path / "book.pdf"], check=True)

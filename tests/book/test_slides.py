@@ -114,6 +114,7 @@ def test_keys_still_turn_the_slides_after_a_control_has_been_used(visit):
     assert page.evaluate("Reveal.getIndices().h") == number + 1
 
 
+@pytest.mark.chromium("printing")
 def test_a_decks_pdf_has_a_page_for_each_slide_and_no_notes(site_folder, browser, tmp_path):
     (deck := tmp_path / "slides" / "altup.html").parent.mkdir()
     deck.write_bytes((site_folder / "slides" / deck.name).read_bytes())
