@@ -52,7 +52,7 @@ MEASURED = [c for c in CLAIMS if isinstance(c, Measured) and c.work != "count" a
 def replays(run, **changes):
     trial = trial_of(run["trial"])
     assert trial.description == run["trial"]
-    return agree(run["fingerprint"], fingerprint(trial.with_recipe(**changes)))
+    return agree(run["fingerprint"], fingerprint(trial.with_recipe(**changes)), trial)
 
 
 @pytest.mark.parametrize("name", DISTINCT)
@@ -66,6 +66,15 @@ def test_the_code_still_makes_the_recorded_runs(name):
 )
 def test_a_fingerprint_notices_a_small_change(change):
     assert not replays(ON_PROSE, **change)
+
+
+def test_muons_fingerprint_forgives_its_rounding_and_still_notices_a_change():
+    with_muon = (run for run in FILES.values() if "muon" in str(run.get("trial")))
+    run = next(run for run in with_muon if run["trial"]["architecture"] == "pre-ln")
+    assert replays(run | {"fingerprint": [loss + 2e-4 for loss in run["fingerprint"]]})
+    assert not replays(ON_PROSE | {"fingerprint": [x + 2e-4 for x in ON_PROSE["fingerprint"]]})
+    assert not replays(run, optimiser="adamw")
+    assert not replays(run, warm_up=0.1)
 
 
 def test_a_fingerprint_notices_a_schedule_that_never_falls(monkeypatch):

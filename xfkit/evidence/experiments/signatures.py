@@ -13,7 +13,9 @@ from xfkit.training.loop import step_flops
 from xfkit.training.seeding import all_seeded
 from xfkit.training.step import Stepper
 
-TOLERANCE = 1e-4  # between fingerprints of the same code on different processors
+# Between fingerprints of the same code on different processors. Muon's step is found in bfloat16,
+# where a change in a gradient's last digit can grow to 0.0001 in a loss.
+TOLERANCES = {"adamw": 1e-4, "muon": 1e-3}
 SAMPLED_STEPS = (2, 5, 10, 60, 150, 200)  # of a schedule of 200: up, and then down
 Fingerprint = Sequence[float | None]  # None where a loss was not finite
 
@@ -23,9 +25,9 @@ class Signature:
     fingerprint: Fingerprint
     behaviour: list[float] | None = None  # of a reader's code, where six steps may miss an edit
 
-    def fits(self, stored: "Signature") -> bool:
+    def fits(self, stored: "Signature", trial: Trial) -> bool:
         probed = stored.behaviour is None or alike(stored.behaviour, self.behaviour)
-        return probed and agree(stored.fingerprint, self.fingerprint)
+        return probed and agree(stored.fingerprint, self.fingerprint, trial)
 
 
 def signature(trial: Trial) -> Signature:
@@ -60,6 +62,6 @@ def fingerprint(trial: Trial) -> list[float | None]:
     return before + [round(loss, 6) if math.isfinite(loss) else None for loss in losses]
 
 
-def agree(stored: Fingerprint, fresh: Fingerprint) -> bool:
-    pairs = zip(stored, fresh, strict=True)
-    return all(a == b if a is None or b is None else abs(a - b) <= TOLERANCE for a, b in pairs)
+def agree(stored: Fingerprint, fresh: Fingerprint, trial: Trial) -> bool:
+    pairs, most = zip(stored, fresh, strict=True), TOLERANCES[trial.recipe.optimiser]
+    return all(a == b if a is None or b is None else abs(a - b) <= most for a, b in pairs)

@@ -31,7 +31,8 @@ class Store:
             with _reading(path) as content:
                 record = Record(**content["record"])
                 stored = Signature(content["fingerprint"], content.get("behaviour"))
-                if code is None or (record.precision == trial.precision and code.fits(stored)):
+                precise = record.precision == trial.precision
+                if code is None or (precise and code.fits(stored, trial)):
                     self.used.add(path)
                     return record
         return None
@@ -47,7 +48,7 @@ class Store:
         """The trials' seconds a step, as timed together by this machine and code."""
         for path in self._filed(trials, lambda keys: f"pace-{_hash(keys)}-"):
             with _reading(path) as content:
-                same_code = all(map(agree, content["fingerprints"], prints))
+                same_code = all(map(agree, content["fingerprints"], prints, trials))
                 if same_code and machine == content["machine"]:
                     self.used.add(path)
                     return content["seconds"]

@@ -125,7 +125,7 @@ def _unpack_and_run(
     for part, (slot, maker) in parts.items():
         add_part(slot, part, maker)
     trial = replace(trial, corpus=folder and open_corpus(folder, trial.data))
-    if not signature(trial).fits(expected):
+    if not signature(trial).fits(expected, trial):
         raise InputError(
             f"{name} is another model in a worker process than here. If you have edited a file "
             "that it imports, restart Python. If you have patched a library, use workers=1."
