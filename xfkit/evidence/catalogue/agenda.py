@@ -7,14 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from xfkit.evidence.catalogue.differences import Contrast, Versus, worst_upset
+from xfkit.evidence.catalogue.differences import Contrast, Versus
 from xfkit.evidence.catalogue.entrants import (
     ALL_THREE,
     ALTUP,
-    EMBEDDING,
     HELD_OUT,
     HELD_OUT_SEEDS,
-    PRE_LN,
     RECYCLED,
     RUNGS,
     SAS,
@@ -47,8 +45,6 @@ MEASURED = {
 SIMPLIFIED = (_on_ladder("sas-matches", Versus(SAS), "matches"),)
 ALTERNATING = (_on_ladder("recycled-altup-beats", Versus(RECYCLED), "beats"),)
 
-_MAIN = (PRE_LN, SAS_P, TOKENFORMER, ALTUP)
-_MUON = [arm.variant(f"{arm.name} with Muon", EMBEDDING, optimiser="muon") for arm in _MAIN]
 COMBINED = (
     _question(
         "all-three-flops",
@@ -57,7 +53,6 @@ COMBINED = (
         scales=RUNGS,
         source="ours",
     ),
-    _question("ranking-survives-muon", worst_upset(_MAIN, _MUON), "matches", source="ours"),
 )
 
 QUESTIONS = (*SIMPLIFIED, *ALTERNATING, *COMBINED)
@@ -66,5 +61,5 @@ PREDICTED = tuple(
     _question(
         f"{arm.name}-held-out", Versus(arm), "matches", scales=(HELD_OUT,), seeds=HELD_OUT_SEEDS
     )
-    for arm in _MAIN[1:]
+    for arm in (SAS_P, TOKENFORMER, ALTUP)
 )

@@ -63,7 +63,7 @@ SERIES: dict[str, Any] = {
     "paper_parameters": 1.4e9,
     "chapter": "tokenformer/growing-a-model",
 }
-_on_text = partial(Question, **SERIES, relation="beats", equal="flops", pending=True)
+_on_text = partial(Question, **SERIES, relation="beats", equal="flops")
 _on_facts = partial(
     Question, **SERIES, relation="beats", scales=("facts",), control="base-lacks-capacity"
 )
