@@ -13,7 +13,6 @@ from xfkit.evidence.catalogue.entrants import (
     ALTUP,
     HELD_OUT,
     HELD_OUT_SEEDS,
-    RECYCLED,
     RUNGS,
     SAS,
     SAS_P,
@@ -43,7 +42,6 @@ MEASURED = {
 }
 
 SIMPLIFIED = (_on_ladder("sas-matches", Versus(SAS), "matches"),)
-ALTERNATING = (_on_ladder("recycled-altup-beats", Versus(RECYCLED), "beats"),)
 
 COMBINED = (
     _question(
@@ -55,7 +53,7 @@ COMBINED = (
     ),
 )
 
-QUESTIONS = (*SIMPLIFIED, *ALTERNATING, *COMBINED)
+QUESTIONS = (*SIMPLIFIED, *COMBINED)
 # Run only once the ladder's record, and so its prediction for each, is committed.
 PREDICTED = tuple(
     _question(

@@ -68,7 +68,7 @@ CLAIMS: tuple[Question | Measured, ...] = (
         claim="Recycled-AltUp beats Pre-LN at equal steps",
         reports=_RECYCLED,
         contrast=Versus(RECYCLED),
-        seeds=5,  # the larger sizes are on the agenda
+        **ON_THE_LADDER,
     ),
     _recycled(
         id="recycled-altup-parameters",

@@ -37,7 +37,7 @@ CLAIMS = (
     ),
     _ours(
         id="ranking-survives-muon",
-        claim="Under Muon, no model trails one that it led under AdamW",
+        claim="Under Muon, each model still matches those it led under AdamW",
         reports="Nothing. The question is ours. The figure is the loss under Muon of a pair's "
         "leader under AdamW, less the other's, for the pair of the six in which that is highest.",
         contrast=worst_upset(_WITH_ADAMW, _WITH_MUON),
