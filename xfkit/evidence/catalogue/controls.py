@@ -186,6 +186,15 @@ CLAIMS = (
         **_at_least(CLEAR_GAIN),
     ),
     _control(
+        id="width-helps-with-routes",
+        claim="Twice the width helps the encoder-decoder to write the end of a walk",
+        plans=partial(_on_task, "maze-route", "twice as wide", width=64),
+        values=_last_leads,
+        metric="gain in the share of right answers",
+        **_at_least(ERROR_MARGIN, "{:z.1%}"),
+        pending=True,
+    ),
+    _control(
         id="size-helps",
         claim="Each size of the ladder gains on the one before",
         plans=lambda _: [replace(baseline_plan(rung, SEEDS), name=rung) for rung in RUNGS],
