@@ -1,15 +1,13 @@
 """Record the runs behind every claim, into xfkit/evidence/catalogue/recorded/.
 
     python scripts/record_runs.py [CLAIM...] [--dry-run] [--workers N]
-    python scripts/record_runs.py --agenda [QUESTION...]
     python scripts/record_runs.py --index
     python scripts/record_runs.py --base
 
 It makes only the runs that are missing, or whose code has changed, so it resumes. A measurement is
 made if it is missing, or if its claim is named: keep the machine idle for those. When it has been
 through every claim, it deletes the runs that none of them uses. Last, it writes the index that
-`xfkit claims` reads; with --index it does only that. With --agenda it works on the questions that
-have no verdict yet. Those at the held-out size run only when they are named.
+`xfkit claims` reads; with --index it does only that.
 """
 
 import argparse
@@ -17,7 +15,7 @@ import dataclasses
 import shutil
 from collections.abc import Sequence
 
-from xfkit.evidence.catalogue import agenda, growth, index, papers
+from xfkit.evidence.catalogue import growth, index, papers
 from xfkit.evidence.catalogue.enquiry import RECORDED, Enquiry
 from xfkit.evidence.catalogue.kinds import Control, Measured, Question
 from xfkit.evidence.catalogue.measurements import latencies
@@ -84,21 +82,15 @@ def main() -> None:
     parser.add_argument("--dry-run", action="store_true", help="say the cost, as far as it can")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--index", action="store_true", help="after an edit that needs no run")
-    parser.add_argument("--agenda", action="store_true", help="those that have no verdict yet")
     parser.add_argument("--base", action="store_true", help="save the model that readers grow")
     arguments = parser.parse_args()
     if arguments.base:
         return keep_base()
     if arguments.index:
         return index.write_index()
-    questions = {each.id: each for each in (*agenda.QUESTIONS, *agenda.PREDICTED)}
     store = Store(RECORDED.folder)
-    if unknown := set(arguments.claims) - set(questions if arguments.agenda else known):
+    if unknown := set(arguments.claims) - set(known):
         parser.error(f"unknown claim {min(unknown)}")
-    if arguments.agenda:
-        chosen = [questions[name] for name in arguments.claims] or agenda.QUESTIONS
-        check(chosen, store, arguments.workers, arguments.dry_run)
-        return index.write_index()
     claims = [known[name] for name in arguments.claims or known]
     for claim in claims:
         if isinstance(claim, Measured) and claim.work != "count":
@@ -109,10 +101,7 @@ def main() -> None:
         if isinstance(claim, Question) and not arguments.dry_run:
             time_arms(claim, store, bool(arguments.claims))
     if not (arguments.claims or arguments.dry_run):
-        awaited = Store(store.folder)
-        for question in questions.values():
-            question.plans(awaited.find)  # which looks each of its runs up
-        for path in set(store.folder.glob("*.json")) - store.used - awaited.used:
+        for path in set(store.folder.glob("*.json")) - store.used:
             path.unlink()
         shutil.rmtree(store.folder / LOCKS, ignore_errors=True)
     if not arguments.dry_run:

@@ -6,6 +6,8 @@ import nbformat
 import pytest
 from build_book import BuildError, code_cells, nbval, read
 
+from xfkit import evidence
+
 NOTEBOOKS = build_book.notebooks()
 CHAPTERS = [path for path in NOTEBOOKS if path.parent.name not in ("book", "labs", "reference")]
 SOLUTIONS = build_book.solutions()
@@ -47,6 +49,16 @@ def test_a_chapter_has_its_parts(source):
     assert 3 <= len(exercises) <= 5
     for fold in ("Hint 1", "Hint 2", "Solution"):
         assert text.count(f"<summary>{fold}</summary>") == len(exercises)
+
+
+def test_a_claim_is_linked_from_its_own_chapter_and_every_link_has_a_card(executed):
+    def linked(source):
+        return set(re.findall(r'data-claim=\\"(.*?)\\"', executed(source).read_text("utf-8")))
+
+    found = {f"{source.parent.name}/{source.stem}": linked(source) for source in NOTEBOOKS}
+    claims = evidence.claims()
+    assert [c["id"] for c in claims if c["id"] not in found[c["chapter"]]] == []
+    assert set().union(*found.values()) == {claim["id"] for claim in claims}
 
 
 @each(NOTEBOOKS + SOLUTIONS)

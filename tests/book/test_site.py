@@ -246,6 +246,12 @@ def test_a_claim_in_a_table_leads_to_its_open_card(visit, path):
     expect(page.locator(f"details#{claim}[open] > summary")).to_be_in_viewport()
 
 
+def test_a_claim_in_a_sentence_leads_to_its_open_card(visit):
+    page = visit("book/intro.html")
+    page.get_by_role("link", name="gains from depth", exact=True).click()
+    expect(page.locator("details#sas-p-gains-from-depth[open] > summary")).to_be_in_viewport()
+
+
 def test_the_explorers_switches_show_all_eight_models(visit):
     explorer = visit("book/beyond/all-three-at-once.html").locator(".xf-switches")
     ideas = ["sas-p", "tokenformer", "altup"]

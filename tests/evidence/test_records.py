@@ -16,7 +16,7 @@ from xfkit.evidence import (
     tuned,
     tuning_steps,
 )
-from xfkit.evidence.catalogue import agenda, index, scoreboard
+from xfkit.evidence.catalogue import index, scoreboard
 from xfkit.evidence.catalogue.enquiry import RECORDED, Enquiry, Unrecorded
 from xfkit.evidence.catalogue.entrants import ENTRANTS
 from xfkit.evidence.catalogue.kinds import Control, Measured, Question
@@ -114,9 +114,15 @@ def test_the_index_is_fresh_and_every_recorded_run_is_behind_a_claim(monkeypatch
     for claim in (claim for claim in CLAIMS if isinstance(claim, Question) and claim.pending):
         arms = (advance(plan, RECORDED.find) for plan in claim.plans(RECORDED.find))
         assert any(arm.missing for arm in arms), f"{claim.id} is pending no longer."
-    for question in (*agenda.QUESTIONS, *agenda.PREDICTED):
-        question.plans(RECORDED.find)
     assert RECORDED.used == set(FILES)
+
+
+def test_the_predictions_are_those_made_before_the_held_out_runs():
+    assert {c["id"]: c["prediction"]["interval"] for c in claims() if "prediction" in c} == {
+        "sas-p-matches": [0.06341, 0.11709],
+        "tokenformer-matches": [-0.03865, 0.02292],
+        "altup-beats": [-0.02094, 0.01436],
+    }
 
 
 def test_the_index_is_not_believed_after_a_record_has_changed(monkeypatch, tmp_path):

@@ -23,6 +23,7 @@ from xfkit.evidence.catalogue import (
 from xfkit.evidence.catalogue.differences import Versus
 from xfkit.evidence.catalogue.entrants import RATE, Entrant
 from xfkit.evidence.catalogue.measurements import Measurement
+from xfkit.evidence.catalogue.scoreboard import UNTESTABLE
 from xfkit.evidence.catalogue.scoreboard import entries as claims
 from xfkit.evidence.catalogue.table import as_table, with_conclusion
 from xfkit.training import profiles
@@ -40,6 +41,7 @@ def entries():
 def test_each_entry_says_what_the_scoreboard_needs(entries):
     json.dumps(entries, allow_nan=False)
     assert len({entry["id"] for entry in entries}) == len(entries)
+    held = {entry["id"] for entry in entries if entry["verdict"] == "holds"}
     for entry in entries:
         assert entry["paper"] in papers.PAPERS
         for result in (result for result in entry["recorded"] if "differences" in result):
@@ -53,7 +55,7 @@ def test_each_entry_says_what_the_scoreboard_needs(entries):
             outcome = evidence.Verdict(differences=differences, **rule).outcome
             if [each["verdict"] for each in result.get("by_length", [])[-2:]].count(outcome) == 1:
                 outcome = "inconclusive"
-            assert result["verdict"] == outcome
+            assert result["verdict"] == (outcome if entry["control"] in held else UNTESTABLE)
         decisive = entry["recorded"][-2 if "by_length" in entry["recorded"][-1] else -1 :]
         verdict, *others = {result["verdict"] for result in decisive}
         assert entry["verdict"] == ("inconclusive" if others else verdict)
@@ -192,6 +194,7 @@ def test_a_size_of_the_ladder_is_reproduced_by_itself():
 
     smallest, middle = cost(), cost(scale="64x4")
     assert smallest["runs"] == middle["runs"] == 10 and middle["flops"] > 2 * smallest["flops"]
+    assert cost(scale="112x4")["runs"] == 6
 
 
 def test_a_classifier_is_judged_by_its_error(entries):
@@ -266,7 +269,8 @@ def test_recording_again_replaces_only_what_is_stale(tiny_record):
     [
         (["sas-p"], {}, "Did you mean 'sas-p-matches'"),
         ([], {"scale": "huge"}, "Unknown scale"),
-        (["sas-p-matches"], {"scale": "medium"}, "no scale medium. Use small, 48x4, 64x4, 80x4."),
+        (["sas-p-matches"], {"scale": "medium"}, "Use small, 48x4, 64x4, 80x4, 112x4."),
+        (["sas-matches"], {"scale": "112x4"}, "no scale 112x4. Use small, 48x4, 64x4, 80x4."),
         (["no-skip-collapses"], {"scale": "64x4"}, "no scale 64x4. Use small, medium"),
         (["no-skip-trails"], {"scale": "paper"}, "no scale paper. Use small, 48x4."),
     ],

@@ -82,7 +82,8 @@ def forest_plot(entries: Entries) -> Picture:
         ax.plot(bar, row + 0.66, marker=side, color=INK, ms=7, zorder=3)
         for result in entry["recorded"]:
             row += 1
-            shade = colour(result["arms"][1]["architecture"])
+            several = entry["paper"] == "combined"  # no one idea's colour would be right
+            shade = colour("" if several else result["arms"][1]["architecture"])
             draw_interval(ax, row, result["differences"], shade)
             ax.text(0, row, result["scale"], transform=across, va="center", color=FAINT)
             ax.text(1, row, result["verdict"], transform=across, va="center", ha="right")

@@ -25,20 +25,13 @@ _MECHANISM: dict[str, Any] = {
 }
 _mechanism = partial(Question, **_MECHANISM, relation="beats")
 _price = partial(_mechanism, chapter="altup/is-wider-for-free")
-_in_a_t5 = partial(
-    _price,
-    scales=("maze-route",),
-    metric="test_error",
-    margin=ERROR_MARGIN,
-    control="encoder-decoder-answers",
-)
+_in_a_t5 = partial(_price, scales=("maze-route",), metric="test_error", margin=ERROR_MARGIN)
 _recycled = partial(Measured, **_MECHANISM, architecture="recycled-altup", preset="t5-large")
 
 _RECYCLED = (
     "With about 100 more parameters, T5-Large pretrains to a better quality, with no visible "
     "slowdown (the authors' post on the Google Research blog)."
 )
-_ALTERNATING = "By other people's accounts, the paper finds that alternating does better."
 _SEQUENCE, _STRIDED = (
     Entrant(name).on_a_task(architecture=name, depth=4) for name in ("sequence-altup", "strided")
 )
@@ -104,13 +97,14 @@ CLAIMS: tuple[Question | Measured, ...] = (
     _mechanism(
         id="altup-beats-summed",
         claim="AltUp beats adding its tables together",
-        reports=_ALTERNATING,
+        reports="Nothing that we could check. We ask whether the second table needs a wide stream.",
+        source="ours",
         contrast=Versus(ALTUP, SUMMED),
     ),
     _mechanism(
         id="altup-beats-sameup",
         claim="AltUp beats computing the same slice in every layer",
-        reports=_ALTERNATING,
+        reports="By other people's accounts, the paper finds that alternating does better.",
         contrast=Versus(ALTUP, SAMEUP),
     ),
     _in_a_t5(
@@ -120,6 +114,7 @@ CLAIMS: tuple[Question | Measured, ...] = (
         "SuperGLUE, SQuAD and TriviaQA (the authors' blog post). A maze stands in for them. It "
         "has five tokens, which is unkind to an idea whose new parameters are in its tables.",
         contrast=Versus(ALTUP.on_a_task(), PRE_LN.on_a_task()),
+        control="width-helps-with-routes",
     ),
     _in_a_t5(
         id="sequence-altup-beats-strided",
@@ -127,5 +122,6 @@ CLAIMS: tuple[Question | Measured, ...] = (
         reports="The method extends to the sequence (abstract). We could not check the paper's "
         "comparison. Ours is in a maze, which needs the encoder.",
         contrast=Versus(_SEQUENCE, _STRIDED),
+        control="encoder-decoder-answers",
     ),
 )

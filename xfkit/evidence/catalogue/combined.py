@@ -8,6 +8,7 @@ from xfkit.evidence.catalogue.entrants import (
     ALTUP,
     EMBEDDING,
     PRE_LN,
+    RUNGS,
     SAS_P,
     TOKENFORMER,
 )
@@ -30,10 +31,11 @@ _WITH_MUON = [
 
 CLAIMS = (
     _ours(
-        id="all-three-flops",  # the larger sizes are on the agenda
+        id="all-three-flops",
         claim="All three ideas together match Pre-LN at equal FLOPs",
         reports="Nothing: the three papers never meet. The question is ours.",
         contrast=Versus(ALL_THREE, read_at="flops", beside=_IDEAS),
+        scales=RUNGS,
     ),
     _ours(
         id="ranking-survives-muon",

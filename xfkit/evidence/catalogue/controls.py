@@ -192,7 +192,6 @@ CLAIMS = (
         values=_last_leads,
         metric="gain in the share of right answers",
         **_at_least(ERROR_MARGIN, "{:z.1%}"),
-        pending=True,
     ),
     _control(
         id="size-helps",

@@ -63,7 +63,7 @@ SERIES: dict[str, Any] = {
     "paper_parameters": 1.4e9,
     "chapter": "tokenformer/growing-a-model",
 }
-_on_text = partial(Question, **SERIES, relation="beats", equal="flops")
+_on_text = partial(Question, **SERIES, relation="beats", equal="flops", source="ours")
 _on_facts = partial(
     Question, **SERIES, relation="beats", scales=("facts",), control="base-lacks-capacity"
 )
@@ -133,13 +133,12 @@ CLAIMS = (
         id="growth-beats-training-on-text",
         claim="On text, growing a Tokenformer beats training it on, for the same FLOPs",
         reports=_NO_CONTROL,
-        source="ours",
         contrast=Versus(_ON_TEXT, replace(_ON_TEXT, name="trained on", how=_TRAINED_ON.how)),
     ),
     _on_text(
         id="growth-costs-less-text",
         claim="On text, a grown Tokenformer beats a Transformer of the same cost",
-        reports=_A_THIRD,
+        reports=f"{_A_THIRD} Our first model has read far less text for its size than theirs.",
         contrast=Versus(_ON_TEXT, AsCostly(_TEXT_FULL, _ON_TEXT)),
     ),
 )

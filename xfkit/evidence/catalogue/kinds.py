@@ -1,7 +1,7 @@
 """The ways to settle a claim: by training, by measuring, and by counting."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,13 +10,13 @@ import torch
 from xfkit.defaults import LOSS_MARGIN
 from xfkit.evidence.catalogue.differences import Contrast, OneHeadWider, Versus
 from xfkit.evidence.catalogue.enquiry import Enquiry, plans_for
-from xfkit.evidence.catalogue.entrants import RUNGS
+from xfkit.evidence.catalogue.entrants import HELD_OUT, HELD_OUT_SEEDS, RUNGS
 from xfkit.evidence.catalogue.invented import TASKS
 from xfkit.evidence.catalogue.measurements import PAPER, REPEATS, Measurement, Workload
 from xfkit.evidence.experiments.search import ArmRuns, Find, Plan
 from xfkit.evidence.experiments.trials import Trial
 
-LADDER = "ladder"  # the scale of the tuned baseline, and of its controls
+LADDER = "ladder"  # the scale of the tuned baseline, and of its controls on prose
 # What a paper's headline gets: every size of the ladder, on five seeds.
 ON_THE_LADDER: dict[str, Any] = {
     "scales": RUNGS,
@@ -65,6 +65,10 @@ class Question(Claim):
         """The budget at which the baseline's score is read, if not at its own run's."""
         return self.contrast.read_at if isinstance(self.contrast, Versus) else None
 
+    def only_at(self, scale: str) -> "Question":
+        seeds = HELD_OUT_SEEDS if scale == HELD_OUT else self.seeds
+        return replace(self, scales=(scale,), seeds=seeds, predicts=False, doubts=None)
+
     def timed(self, scale: str, find: Find) -> list[Trial]:
         """The models whose latencies it needs, if any."""
         if not (isinstance(versus := self.contrast, Versus) and versus.read_at == "latency"):
@@ -79,7 +83,8 @@ class Question(Claim):
             return self.contrast(enquiry, scale)
 
         asked = [*(partial(at, scale) for scale in self.scales), self.doubts]
-        return [plan for each in asked if each for plan in plans_for(each, self.seeds, find)]
+        plans = [plan for each in asked if each for plan in plans_for(each, self.seeds, find)]
+        return plans + (self.only_at(HELD_OUT).plans(find) if self.predicts else [])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,9 @@ from typing import Any
 
 from xfkit.evidence.catalogue.chains import spent
 from xfkit.evidence.catalogue.differences import Versus, agreed, by_length, prediction
-from xfkit.evidence.catalogue.enquiry import Enquiry
+from xfkit.evidence.catalogue.enquiry import Enquiry, Unrecorded
 from xfkit.evidence.catalogue.entrants import HELD_OUT, HELD_OUT_SEEDS, RUNGS
+from xfkit.evidence.catalogue.invented import TASKS
 from xfkit.evidence.catalogue.kinds import LADDER, AnyClaim, Control, Counted, Measured, Question
 from xfkit.evidence.catalogue.measurements import PAPER, Measurement
 from xfkit.evidence.catalogue.records import entered
@@ -69,11 +70,17 @@ def at_other_budgets(claim: Question, scale: str, find: Find) -> dict[str, Any]:
 
 
 def predicted(claim: Question, find: Find) -> dict[str, Any]:
-    """For the mean of new seeds at the held-out size."""
+    """For the mean of new seeds at the held-out size, and what they `found`, once they have run."""
     by_size = [claim.contrast(Enquiry(find, claim.seeds), scale) for scale in RUNGS]
     *sizes, held_out = (baseline_plan(scale).parameters for scale in (*RUNGS, HELD_OUT))
     middle, *ends = (round(x, 5) for x in prediction(sizes, by_size, held_out, HELD_OUT_SEEDS))
-    return {"scale": HELD_OUT, "seeds": HELD_OUT_SEEDS, "difference": middle, "interval": ends}
+    guess = {"scale": HELD_OUT, "seeds": HELD_OUT_SEEDS, "difference": middle, "interval": ends}
+    try:
+        found = question(claim.only_at(HELD_OUT), HELD_OUT, find)
+    except Unrecorded:
+        return guess
+    came_true = not found["diverged"] and ends[0] <= found["difference"] <= ends[1]
+    return guess | {"found": found, "came_true": came_true}
 
 
 def _stage(arm: ArmRuns) -> dict[str, Any]:
@@ -105,7 +112,7 @@ def control(claim: Control, arms: Sequence[ArmRuns]) -> dict[str, Any]:
     holds = figures and len(values) == seeds and claim.passes(figures[1], figures[0], figures[2])
     words = f"{claim.form} ({claim.form} to {claim.form})"
     return {
-        "scale": LADDER,
+        "scale": data if (data := arms[-1].plan.trial.data) in TASKS else LADDER,
         "command": f"xfkit reproduce {claim.id}",
         "verdict": "holds" if holds else "does not hold",
         "seeds": seeds,
@@ -156,8 +163,8 @@ def measured(claim: Measured, scale: str, found: Measurement) -> dict[str, Any]:
 
 
 def _command(claim: AnyClaim, scale: str) -> str:
-    usual = claim.scales[0] if isinstance(claim, Question) else "small"
-    return f"xfkit reproduce {claim.id}" + f" --scale {scale}" * (scale != usual)
+    usual = scale in ("small", RUNGS[0], *TASKS)
+    return f"xfkit reproduce {claim.id}" + f" --scale {scale}" * (not usual)
 
 
 def counted(claim: Counted) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from xfkit.evidence.catalogue import papers, results
 from xfkit.evidence.catalogue.attacks import is_final
 from xfkit.evidence.catalogue.differences import agreed
 from xfkit.evidence.catalogue.enquiry import RECORDED, Enquiry
-from xfkit.evidence.catalogue.entrants import RUNGS
+from xfkit.evidence.catalogue.entrants import HELD_OUT, RUNGS
 from xfkit.evidence.catalogue.kinds import AnyClaim, Control, Measured, Question
 from xfkit.evidence.catalogue.measurements import PAPER, SCALES, latencies, latency_flops
 from xfkit.evidence.catalogue.records import control_runs, recorded_measurement, recorded_timing
@@ -46,7 +46,7 @@ def reproduce(
     seeds, at the recorded winners. Finished runs wait in `store`, so the same call resumes.
     For a claim on the ladder, the `scale` is one of its sizes, and "small" means the smallest.
     """
-    check_choice("scale", scale, [*SCALES, *RUNGS, PAPER])
+    check_choice("scale", scale, [*SCALES, *RUNGS, HELD_OUT, PAPER])
     known = {claim.id: claim for claim in papers.CLAIMS if not claim.pending}
     for name in ids:
         check_choice("claim", name, known)
@@ -103,13 +103,14 @@ def reproduce(
 def _scales(claim: AnyClaim) -> list[str]:
     """Those at which it can be reproduced."""
     if isinstance(claim, Question):
-        return ["small", *(scale for scale in claim.scales if scale in RUNGS)]
+        sizes = (scale for scale in claim.scales if scale in RUNGS)
+        return ["small", *sizes, *[HELD_OUT] * claim.predicts]
     return ["small"] if isinstance(claim, Control) else [*SCALES, PAPER]
 
 
 def _cut_to(scale: str, claim: AnyClaim) -> AnyClaim:
     if isinstance(claim, Question):
-        return replace(claim, scales=(scale,) if scale in RUNGS else claim.scales[:1], doubts=None)
+        return claim.only_at(claim.scales[0] if scale == "small" else scale)
     return claim
 
 

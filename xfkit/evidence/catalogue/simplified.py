@@ -78,8 +78,8 @@ CLAIMS: tuple[Question | Measured | Counted, ...] = (
         claim="SAS matches Pre-LN at equal steps",
         reports=_EQUAL_STEPS,
         contrast=Versus(SAS),
+        **ON_THE_LADDER,
         relation="matches",
-        seeds=5,  # the larger sizes are on the agenda
     ),
     _at_the_start(
         id="no-skip-collapses",

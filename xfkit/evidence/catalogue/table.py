@@ -11,10 +11,18 @@ def in_words(result: dict[str, Any]) -> str:
         return result["in_words"]
     if "counts" in result:
         return " to ".join(f"{count / 1e6:.1f}M" for count in result["counts"].values())
-    lost = f", {result['diverged']} diverged" if result["diverged"] else ""
+    lost = f", {result['diverged']} diverged" if result.get("diverged") else ""
     if result["interval"] is None:
         return f"no interval{lost}"
     return "{} ({} to {}){}".format(*map(signed, (result["difference"], *result["interval"])), lost)
+
+
+def prediction_in_words(guess: dict[str, Any]) -> str:
+    told = f"For {guess['scale']} we predicted {in_words(guess)}."
+    if "found" not in guess:
+        return f"{told} Its runs are not all recorded."
+    outcome = "came true" if guess["came_true"] else "missed"
+    return f"{told} {guess['seeds']} new seeds gave {in_words(guess['found'])}, so it {outcome}."
 
 
 def with_conclusion(entry: dict[str, Any]) -> list[dict[str, Any]]:
@@ -42,6 +50,8 @@ def as_table(entries: list[dict[str, Any]]) -> str:
             seeds = f"{result['seeds']} {repeats}" if result["seeds"] else "counted"
             rows.append({"": label, "a": result["verdict"], "b": in_words(result), "c": seeds})
             notes[len(rows) - 1] = "".join(f"\n      {note}" for note in result.get("notes", []))
+        if "prediction" in entry:
+            notes[len(rows) - 1] += f"\n      {prediction_in_words(entry['prediction'])}"
     lines = aligned(rows).splitlines()[1:]
     return (
         "Unless said otherwise: test loss less the baseline's, in nats per token (95% interval)."

@@ -1,22 +1,24 @@
 """The ladder's searches and differences, on made-up losses whose answers are known."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from helpers import made_up_run
 
-from xfkit.evidence.catalogue import agenda, differences, growth, papers, results
+from xfkit.evidence.catalogue import differences, growth, papers, results
 from xfkit.evidence.catalogue.chains import AsCostly, spent
 from xfkit.evidence.catalogue.differences import Versus
 from xfkit.evidence.catalogue.enquiry import Enquiry, plans_for
 from xfkit.evidence.catalogue.entrants import ALTUP, PRE_LN, SAS_P, TOKENFORMER, Entrant
-from xfkit.evidence.catalogue.kinds import Question
+from xfkit.evidence.catalogue.kinds import Measured, Question
+from xfkit.evidence.catalogue.table import prediction_in_words
 from xfkit.evidence.measures.costs import cost
 from xfkit.models.parts import count_parameters
 
-QUESTIONS = {c.id: c for c in (*papers.CLAIMS, *agenda.QUESTIONS) if isinstance(c, Question)}
+QUESTIONS = {c.id: c for c in papers.CLAIMS if isinstance(c, Question)}
 
 
 def world(loss):
@@ -32,9 +34,10 @@ def world(loss):
 
 
 def test_the_list_is_as_long_as_the_manual_says():
-    headlines = sum(each.headline for each in QUESTIONS.values())
-    assert headlines + len(agenda.MEASURED["headline"]) == 12
-    assert len(QUESTIONS) - headlines + len(agenda.MEASURED["other"]) == 20
+    measured = [c for c in papers.CLAIMS if isinstance(c, Measured) and c.work != "count"]
+    # That growth keeps the function, and leaves attention as it was, are identities.
+    asked = [*QUESTIONS.values(), *(c for c in measured if not c.id.startswith("growth-keeps"))]
+    assert Counter(each.headline for each in asked) == {True: 12, False: 20}
     assert all(each.seeds >= (5 if each.headline else 3) for each in QUESTIONS.values())
 
 
@@ -124,6 +127,23 @@ def test_a_prediction_covers_new_seeds_as_often_as_it_says():
         _, low, high = differences.prediction(sizes, seen, 720, seeds=3)
         covered.append(low < new[0, :3].mean() < high)
     assert 0.93 < np.mean(covered) < 0.97
+
+
+@pytest.mark.parametrize(
+    ("surprise", "told"),
+    [(0, "came true"), (0.05, "missed"), (-0.05, "missed"), (math.nan, "missed")],
+)
+def test_a_prediction_is_made_without_the_held_out_size_and_then_meets_it(surprise, told):
+    def loss(trial, _):
+        seed, held_out = trial.recipe.seed, trial.settings["width"] == 112
+        gap = -0.1 + 0.001 * (seed - 3) + (3 * surprise if held_out and seed == 1 else 0)
+        altup = trial.architecture == "altup"
+        return None if altup and math.isnan(gap) else 3 + (gap if altup else 0)
+
+    guess = results.predicted(QUESTIONS["altup-beats"], world(loss).find)
+    assert guess["difference"] == -0.1 and guess["found"]["seeds"] == 3
+    assert guess["found"]["command"] == "xfkit reproduce altup-beats --scale 112x4"
+    assert prediction_in_words(guess).endswith(f"so it {told}.")
 
 
 def test_an_upset_under_muon_is_found():
