@@ -269,7 +269,11 @@ def test_recording_again_replaces_only_what_is_stale(tiny_record):
     [
         (["sas-p"], {}, "Did you mean 'sas-p-matches'"),
         ([], {"scale": "huge"}, "Unknown scale"),
-        (["sas-p-matches"], {"scale": "medium"}, "Use small, 48x4, 64x4, 80x4, 112x4."),
+        (
+            ["sas-p-matches"],
+            {"scale": "medium"},
+            "no scale medium. Use small, 48x4, 64x4, 80x4, 112x4.",
+        ),
         (["sas-matches"], {"scale": "112x4"}, "no scale 112x4. Use small, 48x4, 64x4, 80x4."),
         (["no-skip-collapses"], {"scale": "64x4"}, "no scale 64x4. Use small, medium"),
         (["no-skip-trails"], {"scale": "paper"}, "no scale paper. Use small, 48x4."),
