@@ -10,13 +10,13 @@ import torch
 import torch.nn.functional as F
 
 import xfkit
-from xfkit.data import Facts, Maze, MazeEnd, MazeRoute
+from xfkit.data import Facts, Maze, MazeEnd, MazeRoute, Recall
 from xfkit.errors import InputError
 
 SMALL = {"rooms": 5, "doors": 3, "moves": 6}
 FACTS = Facts(syllables=6, values=9, attributes=3)
 MAZES = [Maze(**SMALL), MazeEnd(**SMALL), MazeRoute(**SMALL, last=3)]
-TASKS = [FACTS, *MAZES]
+TASKS = [FACTS, Recall(syllables=6, values=9, attributes=3), *MAZES]
 each_task = pytest.mark.parametrize("task", TASKS, ids=lambda task: type(task).__name__)
 
 
@@ -24,7 +24,7 @@ def answer(task, row):
     """The targets for one row of inputs, found slowly."""
     if isinstance(task, Facts):
         laps = (row[1] - row[0] - 1) % task.syllables
-        return task.facts[laps * task.syllables + row[0]].tolist()
+        return (task.facts[laps * task.syllables + row[0]] + isinstance(task, Recall)).tolist()
     rooms = [0]
     for door in (token for token in row if token != task.doors):
         rooms.append(int(task.leads_to[rooms[-1], door]))
@@ -38,7 +38,7 @@ def oracle(task):
         answers = torch.tensor([answer(task, row) for row in inputs.tolist()])
         if shown is not None:  # the decoder must not see the room that it is to write
             assert torch.equal(shown, F.pad(answers[:, :-1], (1, 0)))
-        if isinstance(task, Facts):
+        if type(task) is Facts:
             assert torch.equal(inputs[:, 2:], answers[:, :-1])
         if task.network == "decoder":  # nothing is asked at the first token
             answers = F.pad(answers, (1, 0))
@@ -79,7 +79,7 @@ def test_chance_is_the_loss_of_the_best_blind_guess(task):
     seen = defaultdict(Counter)
     for targets, weight in cases:
         for place, target in enumerate(targets):
-            written = targets[:place] if isinstance(task, MazeRoute) else []
+            written = targets[:place] if task.network == "encoder-decoder" else []
             seen[place, *written][target] += weight
     nats = sum(n * math.log(c.total() / n) for c in seen.values() for n in c.values())
     assert task.chance_loss == pytest.approx(nats / sum(c.total() for c in seen.values()))
@@ -117,7 +117,7 @@ def test_the_table_field_changes_the_answers(task):
 def test_held_out_samples_are_fixed_and_apart_from_training(task):
     splits = [inputs_of(task, split) for split in ("train", "validation", "test")]
     assert torch.equal(splits[1], inputs_of(replace(task, batch_size=1), "validation"))
-    assert torch.equal(splits[1][:10], inputs_of(task, "validation", 10 * task.context))
+    assert torch.equal(splits[1][:10], inputs_of(task, "validation", splits[1][:10].numel()))
     assert len(inputs_of(task, "validation", 1)) == 1
     drawn = [*splits, *(task.batch(*pair)[0] for pair in product(range(4), repeat=2))]
     assert len({str(rows[:16].tolist()) for rows in drawn}) == len(drawn)

@@ -4,7 +4,7 @@ from xfkit.data.corpus import Corpus, load_corpus, read_documents
 from xfkit.data.images import IMAGE_CLASSES, ImageClassification, load_images
 from xfkit.data.pronunciations import Pronunciation, load_pronunciations
 from xfkit.data.sentences import Classification, load_sentences
-from xfkit.data.synthetic import Facts, Maze, MazeEnd, MazeRoute
+from xfkit.data.synthetic import Facts, Maze, MazeEnd, MazeRoute, Recall
 from xfkit.data.tasks import MaskedTokens, NextToken, SpanCorruption
 from xfkit.data.tokenizer import Tokenizer
 
@@ -20,6 +20,7 @@ __all__ = [
     "MazeRoute",
     "NextToken",
     "Pronunciation",
+    "Recall",
     "SpanCorruption",
     "Tokenizer",
     "load_corpus",

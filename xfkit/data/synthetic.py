@@ -124,6 +124,30 @@ class Facts(Synthetic):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Recall(Facts):
+    """For an encoder-decoder: read a name, and write its attributes, in order."""
+
+    network: ClassVar[str] = "encoder-decoder"
+
+    @property
+    def vocab_size(self) -> int:
+        return max(self.syllables, 1 + self.values)
+
+    @property
+    def chance_loss(self) -> float:
+        """Without the encoder. Each attribute that the decoder has written narrows the next."""
+        _, answer = np.unique(self.facts, axis=0, return_inverse=True)
+        return float(_entropy(np.bincount(answer.ravel(), self.shares))) / self.attributes
+
+    def _scores(self, model: nn.Module, inputs: Tensor, targets: Tensor) -> Tensor:
+        return model(inputs, shifted(targets))
+
+    def examples(self, names: np.ndarray) -> Examples:
+        inputs, facts = super().examples(names)
+        return inputs[:, :2], 1 + facts  # token 0 opens the answer, so it is no value
+
+
+@dataclass(frozen=True, kw_only=True)
 class Maze(Synthetic):
     """Needs depth. Each token is a door, and its target is the room that the walk has reached.
 

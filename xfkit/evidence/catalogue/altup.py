@@ -25,7 +25,6 @@ _MECHANISM: dict[str, Any] = {
 }
 _mechanism = partial(Question, **_MECHANISM, relation="beats")
 _price = partial(_mechanism, chapter="altup/is-wider-for-free")
-_in_a_t5 = partial(_price, scales=("maze-route",), metric="test_error", margin=ERROR_MARGIN)
 _recycled = partial(Measured, **_MECHANISM, architecture="recycled-altup", preset="t5-large")
 
 _RECYCLED = (
@@ -107,21 +106,26 @@ CLAIMS: tuple[Question | Measured, ...] = (
         reports="By other people's accounts, the paper finds that alternating does better.",
         contrast=Versus(ALTUP, SAMEUP),
     ),
-    _in_a_t5(
+    _price(
         id="altup-beats-encoder-decoder",
         claim="AltUp's encoder-decoder beats Pre-LN's",
         reports="The paper's models are T5s, and its speed-ups at equal accuracy are on GLUE, "
-        "SuperGLUE, SQuAD and TriviaQA (the authors' blog post). A maze stands in for them. It "
-        "has five tokens, which is unkind to an idea whose new parameters are in its tables.",
+        "SuperGLUE, SQuAD and TriviaQA (the authors' blog post). A table of facts stands in for "
+        "them: the encoder reads a name, and the decoder writes what it remembers of it.",
         contrast=Versus(ALTUP.on_a_task(), PRE_LN.on_a_task()),
-        control="width-helps-with-routes",
+        scales=("recall",),
+        control="width-helps-with-recall",
+        pending=True,
     ),
-    _in_a_t5(
+    _price(
         id="sequence-altup-beats-strided",
         claim="Sequence-AltUp beats striding at the same stride",
         reports="The method extends to the sequence (abstract). We could not check the paper's "
         "comparison. Ours is in a maze, which needs the encoder.",
         contrast=Versus(_SEQUENCE, _STRIDED),
+        scales=("maze-route",),
+        metric="test_error",
+        margin=ERROR_MARGIN,
         control="encoder-decoder-answers",
     ),
 )

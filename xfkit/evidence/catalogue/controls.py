@@ -193,6 +193,12 @@ CLAIMS = (
         metric="gain in the share of right answers",
         **_at_least(ERROR_MARGIN, "{:z.1%}"),
     ),
+    gain(
+        id="width-helps-with-recall",
+        claim="Twice the width helps the encoder-decoder to recall a name's facts",
+        plans=partial(_on_task, "recall", "twice as wide", width=64),
+        pending=True,
+    ),
     _control(
         id="size-helps",
         claim="Each size of the ladder gains on the one before",

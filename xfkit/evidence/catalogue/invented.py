@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from xfkit.data.synthetic import Facts, Maze, MazeEnd, MazeRoute, Synthetic
+from xfkit.data.synthetic import Facts, Maze, MazeEnd, MazeRoute, Recall, Synthetic
 from xfkit.evidence.catalogue.setups import Setup, plan_of
 from xfkit.evidence.experiments.search import Plan
 
@@ -14,6 +14,7 @@ TASKS: dict[str, Synthetic] = {
     "maze": Maze(),
     "maze-end": MazeEnd(),
     "maze-route": MazeRoute(),
+    "recall": Recall(),
 }
 _SHARED = {"width": 32, "heads": 2, "steps": 1500, "embedding_factor": 16, "cooldown": 0.4}
 SETUPS: dict[str, Setup] = {
@@ -21,6 +22,7 @@ SETUPS: dict[str, Setup] = {
     "maze": {"depth": 4, "learning_rate": 0.008},
     "maze-end": {"depth": 4, "learning_rate": 0.004, "classes": MazeEnd().classes},
     "maze-route": {"depth": 2, "learning_rate": 0.004, "norm": "rms"},
+    "recall": {"depth": 2, "learning_rate": 0.008, "norm": "rms"},
 }
 BAG_OF_WORDS = "bag of words"
 
