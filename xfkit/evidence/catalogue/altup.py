@@ -115,7 +115,6 @@ CLAIMS: tuple[Question | Measured, ...] = (
         contrast=Versus(ALTUP.on_a_task(), PRE_LN.on_a_task()),
         scales=("recall",),
         control="width-helps-with-recall",
-        pending=True,
     ),
     _price(
         id="sequence-altup-beats-strided",

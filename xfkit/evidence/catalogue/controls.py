@@ -197,7 +197,6 @@ CLAIMS = (
         id="width-helps-with-recall",
         claim="Twice the width helps the encoder-decoder to recall a name's facts",
         plans=partial(_on_task, "recall", "twice as wide", width=64),
-        pending=True,
     ),
     _control(
         id="size-helps",
