@@ -7,7 +7,7 @@ from typing import Any
 
 from xfkit.evidence.catalogue.chains import spent
 from xfkit.evidence.catalogue.differences import Versus, agreed, by_length, prediction
-from xfkit.evidence.catalogue.enquiry import Enquiry, Unrecorded
+from xfkit.evidence.catalogue.enquiry import Enquiry
 from xfkit.evidence.catalogue.entrants import HELD_OUT, HELD_OUT_SEEDS, RUNGS
 from xfkit.evidence.catalogue.invented import TASKS
 from xfkit.evidence.catalogue.kinds import LADDER, AnyClaim, Control, Counted, Measured, Question
@@ -70,15 +70,12 @@ def at_other_budgets(claim: Question, scale: str, find: Find) -> dict[str, Any]:
 
 
 def predicted(claim: Question, find: Find) -> dict[str, Any]:
-    """For the mean of new seeds at the held-out size, and what they `found`, once they have run."""
+    """For the mean of new seeds at the held-out size, and what they `found`."""
     by_size = [claim.contrast(Enquiry(find, claim.seeds), scale) for scale in RUNGS]
     *sizes, held_out = (baseline_plan(scale).parameters for scale in (*RUNGS, HELD_OUT))
     middle, *ends = (round(x, 5) for x in prediction(sizes, by_size, held_out, HELD_OUT_SEEDS))
     guess = {"scale": HELD_OUT, "seeds": HELD_OUT_SEEDS, "difference": middle, "interval": ends}
-    try:
-        found = question(claim.only_at(HELD_OUT), HELD_OUT, find)
-    except Unrecorded:
-        return guess
+    found = question(claim.only_at(HELD_OUT), HELD_OUT, find)
     came_true = not found["diverged"] and ends[0] <= found["difference"] <= ends[1]
     return guess | {"found": found, "came_true": came_true}
 

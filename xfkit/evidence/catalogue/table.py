@@ -19,8 +19,6 @@ def in_words(result: dict[str, Any]) -> str:
 
 def prediction_in_words(guess: dict[str, Any]) -> str:
     told = f"For {guess['scale']} we predicted {in_words(guess)}."
-    if "found" not in guess:
-        return f"{told} Its runs are not all recorded."
     outcome = "came true" if guess["came_true"] else "missed"
     return f"{told} {guess['seeds']} new seeds gave {in_words(guess['found'])}, so it {outcome}."
 
