@@ -117,7 +117,8 @@ def test_the_table_field_changes_the_answers(task):
 def test_held_out_samples_are_fixed_and_apart_from_training(task):
     splits = [inputs_of(task, split) for split in ("train", "validation", "test")]
     assert torch.equal(splits[1], inputs_of(replace(task, batch_size=1), "validation"))
-    assert torch.equal(splits[1][:10], inputs_of(task, "validation", splits[1][:10].numel()))
+    row = 2 if isinstance(task, Recall) else task.context  # its input is the name alone
+    assert torch.equal(splits[1][:10], inputs_of(task, "validation", 10 * row))
     assert len(inputs_of(task, "validation", 1)) == 1
     drawn = [*splits, *(task.batch(*pair)[0] for pair in product(range(4), repeat=2))]
     assert len({str(rows[:16].tolist()) for rows in drawn}) == len(drawn)

@@ -68,6 +68,8 @@ class Synthetic(ABC):
         return self._scores(model, *batch)
 
     def _scores(self, model: nn.Module, inputs: Tensor, targets: Tensor) -> Tensor:
+        if self.network == "encoder-decoder":
+            return model(inputs, shifted(targets))
         return model(inputs)[:, -targets.shape[1] :]  # the targets belong to the last positions
 
     @abstractmethod
@@ -138,9 +140,6 @@ class Recall(Facts):
         """Without the encoder. Each attribute that the decoder has written narrows the next."""
         _, answer = np.unique(self.facts, axis=0, return_inverse=True)
         return float(_entropy(np.bincount(answer.ravel(), self.shares))) / self.attributes
-
-    def _scores(self, model: nn.Module, inputs: Tensor, targets: Tensor) -> Tensor:
-        return model(inputs, shifted(targets))
 
     def examples(self, names: np.ndarray) -> Examples:
         inputs, facts = super().examples(names)
@@ -254,9 +253,6 @@ class MazeRoute(_WholeWalk):
         step, odds = self._odds()
         later = odds[-self.last : -1] @ _entropy(step)
         return float(_entropy(odds[-self.last]) + later.sum()) / self.last
-
-    def _scores(self, model: nn.Module, inputs: Tensor, targets: Tensor) -> Tensor:
-        return model(inputs, shifted(targets))
 
     def _draw(self, random: np.random.Generator, rows: int) -> Examples:
         doors, rooms = super()._draw(random, rows)
