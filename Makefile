@@ -8,7 +8,10 @@ PYTHON ?= python3
 PROFILE ?= laptop
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/.ready
-PYTEST := $(BIN)/python -m pytest -q -rs -n 2 --dist=loadfile --no-loadscope-reorder
+# Three workers for two cores, since many tests wait on a browser or a kernel.
+PYTEST := $(BIN)/python -m pytest -q -rs -n 3 --dist=loadfile --no-loadscope-reorder
+# Containers often set this, and each of hundreds of Pythons would then compile xfkit anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: book pdf test check gpu-check lint setup browser
 

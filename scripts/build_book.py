@@ -137,6 +137,7 @@ def papermill(source: Path, profile: str, executed: Path) -> None:
 def nbval(path: Path) -> subprocess.CompletedProcess[str]:
     """Run an executed notebook again, and compare the outputs that are marked."""
     command = [sys.executable, "-m", "pytest", "-q", "--nbval-lax", "--nbval-current-env"]
+    command += ["--disable-plugin-autoload", "-p", "nbval"]  # the others only slow its start
     command += [f"--nbval-cell-timeout={CELL_SECONDS}", "-p", "no:cacheprovider", path.name]
     return subprocess.run(
         command, cwd=path.parent, capture_output=True, encoding="utf-8", env=ONE_THREAD

@@ -25,7 +25,7 @@ def build_pdf(site: Path, out: Path) -> Path:
         tab = browser.new_page(color_scheme="light")
         articles, entries = [], []
         for name in pages():
-            tab.goto(f"{home}{name}.html", wait_until="networkidle")  # the maths is typeset by now
+            tab.goto(f"{home}{name}.html")  # the maths is typeset before a page has loaded
             title, anchor, article = tab.evaluate(script, [home, name])
             articles.append(article)
             if parts.get(name):

@@ -15,7 +15,8 @@ fi
 command -v npm >/dev/null || from_apt npm || true  # without it, the build says what to install
 
 [ -n "${CHROMIUM:-}" ] && exit 0
-for name in chromium chromium-browser google-chrome; do
+for name in chromium-headless-shell chromium chromium-browser google-chrome; do
     command -v "$name" >/dev/null && exit 0
 done
-grep -qs '^ID=debian' /etc/os-release && from_apt chromium || "$1" -m playwright install chromium
+grep -qs '^ID=debian' /etc/os-release && from_apt chromium-headless-shell ||
+    "$1" -m playwright install chromium

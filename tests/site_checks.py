@@ -26,13 +26,14 @@ ONE_OF_EACH = """article => {
     }
     article.normalize();
 }"""
+VIOLATIONS = "([part, options]) => axe.run(part, options).then(found => found.violations)"
 
 
 def serious_faults(page, rules, part):
     # The theme sees what now scrolls a moment after the next frame, so wait on the page's clock.
     page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done, 400)))")
     options = {"resultTypes": ["violations"], "preload": False} | rules
-    found = Axe().run(page, part, options).response["violations"]
+    found = page.evaluate(VIOLATIONS, [part, options])
     serious = [each for each in found if each["impact"] in ("serious", "critical")]
     return [(v["id"], n["html"][:100], n["any"]) for v in serious for n in v["nodes"]]
 
@@ -40,6 +41,7 @@ def serious_faults(page, rules, part):
 def each_pass(page, part="article.bd-article"):
     """Shows the page in each scheme and width, and gives axe's serious findings there."""
     page.locator("article").evaluate(ONE_OF_EACH)
+    page.evaluate(Axe().axe_script)  # once for all the passes
     for scheme, screen, rules in PASSES:
         page.emulate_media(color_scheme=scheme)
         if page.context.browser.browser_type.name == "firefox":  # as the theme's button would

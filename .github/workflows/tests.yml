@@ -28,4 +28,4 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/setup
-      - run: python -m pytest -q -rs -n 2 --dist=loadfile --no-loadscope-reorder
+      - run: python -m pytest -q -rs -n 3 --dist=loadfile --no-loadscope-reorder

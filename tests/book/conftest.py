@@ -7,6 +7,7 @@ from pathlib import Path
 import build_book
 import pytest
 from browsing import PATIENCE
+from filelock import FileLock
 from playwright.sync_api import expect
 from site_checks import DESKTOP
 from stamping import Edition, find_edition
@@ -31,12 +32,18 @@ def edition():
 
 
 @pytest.fixture(scope="session")
-def site_folder(edition, tmp_path_factory):
+def site_folder(edition, tmp_path_factory, worker_id):
     """The one in BOOK_SITE, or the smoke profile's, built as for a repository on GitHub."""
     if BOOK_SITE:
         return Path(BOOK_SITE).resolve()
-    copies = build_book.execute_all("smoke", CACHE, workers=1)  # the other worker has a core too
-    return build_book.build_site(copies, tmp_path_factory.mktemp("site"), edition)
+    copies = build_book.execute_all("smoke", CACHE, workers=1)  # other tests use the cores too
+    own = tmp_path_factory.getbasetemp()
+    shared = (own if worker_id == "master" else own.parent) / "site"
+    with FileLock(shared.with_suffix(".lock")):  # the first worker to ask builds it for all
+        if not (built := shared / "built").exists():
+            build_book.build_site(copies, shared, edition)
+            built.touch()
+    return shared / "html"
 
 
 @pytest.fixture(scope="session")

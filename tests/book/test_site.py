@@ -189,6 +189,12 @@ def test_the_api_page_describes_every_public_name(visit):
         expect(grow.locator("pre")).to_contain_text(argument)
 
 
+def images_in(part):
+    """pypdf's own list would first parse all the text of a page."""
+    held = part["/Resources"].get("/XObject", {})
+    return sum(1 if held[name]["/Subtype"] == "/Image" else images_in(held[name]) for name in held)
+
+
 @pytest.mark.chromium("printing")
 def test_the_pdf_has_every_page_with_one_still_for_each_figure(site_folder, tmp_path):
     command = [sys.executable, build_pdf.__file__, "--site", site_folder]
@@ -198,7 +204,7 @@ def test_the_pdf_has_every_page_with_one_still_for_each_figure(site_folder, tmp_
     assert len(titles) == len(PAGES) and "Parameters as tokens" in " ".join(titles)
     html = "".join((site_folder / name).read_text(encoding="utf-8") for name in PAGES)
     shown = len(re.findall(r'<img[^>]*display:block">', html))
-    assert sum(len(page.images.keys()) for page in book.pages) == shown > 100
+    assert sum(map(images_in, book.pages)) == shown > 100
     notes = [note.get_object() for page in book.pages for note in page.annotations or []]
     assert any("/Dest" in note for note in notes)
     assert not any("file:" in str(note.get("/A")) for note in notes)

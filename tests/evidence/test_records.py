@@ -31,7 +31,7 @@ from xfkit.evidence.catalogue.setups import baseline_plan
 from xfkit.evidence.experiments.search import advance
 from xfkit.evidence.experiments.signatures import agree, fingerprint
 from xfkit.evidence.experiments.verdicts import overfitted
-from xfkit.training import evaluate, train_language_model
+from xfkit.training import evaluate, language, train_language_model
 from xfkit.training.device import Machine
 from xfkit.training.loop import fit
 from xfkit.training.recipe import Recipe
@@ -144,7 +144,8 @@ def test_the_model_that_readers_grow_is_the_recorded_one():
 
 @pytest.mark.parametrize("name", ["pre-ln", "sas-p", "tokenformer", "altup"])
 @pytest.mark.parametrize("size", ["48x4", "80x4"])
-def test_a_reader_who_takes_the_ladders_winners_starts_the_recorded_run(name, size):
+def test_a_reader_who_takes_the_ladders_winners_starts_the_recorded_run(name, size, monkeypatch):
+    monkeypatch.setattr(language, "SCORED_TOKENS", 64)  # only the weights are compared
     trial = ENTRANTS[name].plan(Enquiry(RECORDED.find, 1), size).trial.with_recipe(seed=1, steps=3)
     fit(
         model := trial.model(),

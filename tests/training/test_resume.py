@@ -232,8 +232,9 @@ def test_a_run_of_format_2_ends_under_its_own_recipe(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Cut short")
-def test_a_format_1_run_at_the_default_sizes_keeps_them(tmp_path):
+def test_a_format_1_run_at_the_default_sizes_keeps_them(tmp_path, monkeypatch):
     """As 0.1.0 left it, with a plan that has only that version's keys."""
+    monkeypatch.setattr("xfkit.training.language.SCORED_TOKENS", 64)  # no loss is looked at
     how = {"depth": 1, "out": tmp_path / "run", "time_limit": 0, "progress": False}
     plain = {name: getattr(Recipe, name) for name in TUNED} | {"learning_rate": 0.006}
     train_language_model(profile="laptop", **plain, **how)

@@ -37,7 +37,7 @@ class Picture:
             raise InputError("A picture needs alt text: say in a sentence what it shows.")
         self.alt = alt
         full, small = io.BytesIO(), io.BytesIO()
-        figure.savefig(full, format="png", dpi=DOTS_PER_INCH)
+        figure.savefig(full, format="png", dpi=DOTS_PER_INCH, pil_kwargs={"compress_level": 0})
         paletted = Image.open(full).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
         paletted.save(small, format="png", optimize=True)  # a third of the size
         self.png = small.getvalue()

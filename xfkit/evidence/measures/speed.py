@@ -23,6 +23,7 @@ from xfkit.training.profiles import find_profile
 from xfkit.training.step import Stepper
 
 USUAL = ("pre-ln", "sas-p", "tokenformer", "altup")
+PEAK_SIZES = {"cuda": 4096, "mps": 4096}  # only so large a product keeps a GPU busy
 
 
 def bench(
@@ -112,7 +113,7 @@ def timed_turns(
 
 def matmul_peak(device: torch.device, precision: str) -> float:
     """FLOPs a second in one large product, by the faster of torch's library and our choice."""
-    size = 1024 if device.type == "cpu" else 4096
+    size = PEAK_SIZES.get(device.type, 1024)
     a = torch.randn(size, size, device=device, dtype=getattr(torch, precision))
     with fast.fast_paths():
         seconds = interleaved([partial(torch.mm, a, a), partial(fast.linear, a, a)], 7, device)
