@@ -31,6 +31,7 @@ from xfkit.figures.playground import live_still
 from xfkit.files import digest_of
 from xfkit.models.parts import count_parameters
 from xfkit.training import evaluate
+from xfkit.training.device import keep_freed_memory
 
 ROOT = Path(__file__).parents[1]
 LIVE = ROOT / "live"
@@ -76,6 +77,7 @@ def npm(*words: str) -> None:
 
 def _models() -> dict[str, bytes]:
     """Graphs, weights, and all else that the page must know of them."""
+    keep_freed_memory()  # which takes a third off the scoring
     files, cards = {}, {}
     corpus = load_corpus("bundled:prose")
     for name in live_models.TRAINED:

@@ -32,11 +32,11 @@ class OnDevice(torch.Tensor):
 
     @staticmethod
     def __new__(cls, held):
-        layout = {"strides": held.stride(), "storage_offset": held.storage_offset()}
-        with torch.inference_mode(held.is_inference()):  # a view is of its base's kind
-            new = cls._make_wrapper_subclass(
-                cls, held.shape, **layout, dtype=held.dtype, device="sim:0"
-            )
+        if held.is_inference() != torch.is_inference_mode_enabled():
+            with torch.inference_mode(held.is_inference()):  # a view is of its base's kind
+                return cls(held)
+        layout = held.shape, held.stride(), held.storage_offset()
+        new = cls._make_wrapper_subclass(cls, *layout, dtype=held.dtype, device="sim:0")
         new.held = held
         return new
 

@@ -58,14 +58,14 @@ def save_file(path: Folder, content: bytes) -> None:
 def save_csv(path: Folder, rows: Sequence[Mapping[str, object]]) -> None:
     table = csv.DictWriter(text := io.StringIO(), list(rows[0]))
     table.writeheader()
-    table.writerows({column: _as_text(cell) for column, cell in row.items()} for row in rows)
+    table.writerows({column: no_formula(cell) for column, cell in row.items()} for row in rows)
     save_file(path, text.getvalue().encode("utf-8-sig", "replace"))  # the mark tells Excel
 
 
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
+def no_formula(cell: Any) -> Any:
+    """A spreadsheet would run a cell that starts like one. A lone dash is Moodle's "never"."""
     risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if risky else cell
+    return f"'{cell}" if risky and cell != "-" else cell
 
 
 def lock(path: Path, wait: bool = False) -> contextlib.ExitStack | None:

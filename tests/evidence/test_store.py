@@ -42,6 +42,15 @@ def factory(activation):
     return mine
 
 
+def test_a_store_follows_the_files_that_others_add_and_delete(store):
+    ours, theirs = Store(store), Store(store)
+    assert ours.find_measurement("x") is None
+    theirs.keep_measurement("x", {"value": 1})
+    assert ours.find_measurement("x") == {"value": 1}
+    (store / "measurement-x.json").unlink()
+    assert ours.find_measurement("x") is None
+
+
 def test_comparisons_share_runs(made):
     assert made("pre-ln", "sas") == ["pre-ln", "sas"]
     assert made("altup", "Pre-LN+linear") == ["altup"]

@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from xfkit.course.intake.roster import ListedStudent, Roster, plain
+from xfkit.files import no_formula
 
 
 class Platform(NamedTuple):
@@ -60,7 +61,7 @@ def for_platform(
         rows.append(["Points Possible", *[""] * (len(kept) - 1), f"{scale:g}"])
     for student, total in totals.items():
         mark = round(total * scale / out_of, 2) if out_of else total
-        rows.append([*(_as_text(student.cells[each]) for each in kept), f"{mark:g}"])
+        rows.append([*(no_formula(student.cells[each]) for each in kept), f"{mark:g}"])
     if platform is BRIGHTSPACE:
         rows = [[*row, "#" if i else "End-of-Line Indicator"] for i, row in enumerate(rows)]
     csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL).writerows(rows)  # as Blackboard asks
@@ -83,8 +84,3 @@ def _column(platform: Platform, roster: Roster, lab: str) -> tuple[str, str]:
 
 def _matching(form: str, header: list[str]) -> list[str]:
     return [heading for heading in header if re.fullmatch(form, heading)]
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a formula. A lone dash is Moodle's "never"."""
-    return re.sub(r"^(?=[=+@-].)", "'", cell)
