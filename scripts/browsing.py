@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from playwright.sync_api import Browser, sync_playwright
 
 PATIENCE = 300_000  # ms: a busy machine can take minutes to lay out a long page
-# The first has no windows of its own to draw, and opens a page in half the time.
+# The first has no windows of its own to draw, and opens a page with half the work.
 CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 

@@ -1,7 +1,7 @@
 """Every Python that the tests start runs this first.
 
-torch's imports make millions of lasting objects, and sweeping them for garbage again and again, and
-once more at exit, costs each process a second.
+torch's imports make many lasting objects. Sweeping them for garbage again and again, and once more
+at exit, would cost each process a second.
 """
 
 import atexit
