@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 import signal
@@ -14,9 +13,9 @@ from xfkit.models.parts import PARTS
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=6, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
-gc.set_threshold(100_000)  # as in startup/sitecustomize.py
-# For the processes that tests start, which share the cores with other tests.
-os.environ |= {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(Path(__file__).parent / "startup")}
+# For pytest's workers, and the processes that tests start, which all share the cores.
+PYTHONPATH = filter(None, [str(Path(__file__).parent / "startup"), os.environ.get("PYTHONPATH")])
+os.environ |= {"OMP_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(PYTHONPATH)}
 FIREFOX = os.environ.get("FIREFOX")
 MARKED_BY_FIXTURE = {"executed": "notebook", "site_folder": "notebook", "browser": "browser"}
 MARKED_BY_FIXTURE |= dict.fromkeys(("sweep", "torchrun", "record"), "slow")

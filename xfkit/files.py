@@ -63,9 +63,9 @@ def save_csv(path: Folder, rows: Sequence[Mapping[str, object]]) -> None:
 
 
 def no_formula(cell: Any) -> Any:
-    """A spreadsheet would run a cell that starts like one. A lone dash is Moodle's "never"."""
+    """A spreadsheet would run a cell that starts like one."""
     risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if risky and cell != "-" else cell
+    return f"'{cell}" if risky else cell
 
 
 def lock(path: Path, wait: bool = False) -> contextlib.ExitStack | None:

@@ -61,7 +61,8 @@ def for_platform(
         rows.append(["Points Possible", *[""] * (len(kept) - 1), f"{scale:g}"])
     for student, total in totals.items():
         mark = round(total * scale / out_of, 2) if out_of else total
-        rows.append([*(no_formula(student.cells[each]) for each in kept), f"{mark:g}"])
+        cells = (student.cells[each] for each in kept)  # a lone dash is Moodle's "never"
+        rows.append([*(no_formula(c) if len(c) > 1 else c for c in cells), f"{mark:g}"])
     if platform is BRIGHTSPACE:
         rows = [[*row, "#" if i else "End-of-Line Indicator"] for i, row in enumerate(rows)]
     csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL).writerows(rows)  # as Blackboard asks

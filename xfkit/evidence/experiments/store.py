@@ -24,7 +24,6 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.used: set[Path] = set()  # the files that have been found or written
-        self._listed: list[str] = []
 
     def find(self, trial: Trial, code: Signature | None = None) -> Record | None:
         """With a signature, only a run of the same code, in the same precision, will do."""
@@ -84,13 +83,10 @@ class Store:
         for each in (trials, [trial.in_precision("auto") for trial in trials]):
             yield from self._named(mark([trial.key for trial in each]))
 
-    def _named(self, mark: str) -> Iterator[Path]:
-        """Listing a large folder is slow, so the files that it last had are offered first."""
-        yield from filter(Path.exists, (self.folder / n for n in self._listed if mark in n))
-        names = os.listdir(self.folder) if self.folder.is_dir() else []
-        # Not the hidden twins that macOS leaves beside files on other systems' drives.
-        self._listed = sorted(n for n in names if n.endswith(".json") and n[0] != ".")
-        yield from (self.folder / n for n in self._listed if mark in n)
+    def _named(self, mark: str) -> list[Path]:
+        """Not the hidden twins that macOS leaves beside files on other systems' drives."""
+        names = [n for n in os.listdir(self.folder) if mark in n] if self.folder.is_dir() else []
+        return [self.folder / n for n in sorted(names) if n.endswith(".json") and n[0] != "."]
 
     def _write(self, kind: str, name: str, content: dict[str, Any]) -> None:
         version = FORMAT_VERSIONS[kind]
