@@ -23,6 +23,7 @@ import nbformat
 import slides
 import yaml
 from filelock import FileLock, Timeout
+from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 from nbformat import NotebookNode
 from searching import mend_search
 from stamping import Edition, build_wheel, find_edition
@@ -130,6 +131,8 @@ def papermill(source: Path, profile: str, executed: Path) -> None:
         done = subprocess.run(command, capture_output=True, encoding="utf-8", env=ONE_THREAD)
         if done.returncode:
             raise BuildError(f"{source.name} failed:\n{done.stderr[-4000:]}")
+        # A kernel flushes on a timer, so on a busy machine one line can arrive as two outputs.
+        nbformat.write(CoalesceStreamsPreprocessor().preprocess(read(copy), {})[0], copy)
         shutil.move(copy, executed)
     print(f"executed {source.name} in {time.monotonic() - started:.0f} s", flush=True)
 

@@ -148,6 +148,15 @@ def test_only_a_change_to_the_code_executes_a_notebook_again(tmp_path):
 
 
 @pytest.mark.notebook
+def test_a_line_that_the_kernel_sends_in_pieces_is_one_output(tmp_path):
+    notebook = read(CHAPTERS[0])
+    notebook.cells = [nbformat.v4.new_code_cell("print('a', end='', flush=True); print('b'); 1")]
+    nbformat.write(notebook, tmp_path / "tiny.ipynb")
+    copy = build_book.execute(tmp_path / "tiny.ipynb", "smoke", tmp_path / "cache")
+    assert printed(copy) == ["ab\n", ""]
+
+
+@pytest.mark.notebook
 def test_two_who_ask_at_once_run_each_notebook_once(tmp_path, monkeypatch):
     notebook, log = read(CHAPTERS[0]), tmp_path / "log"
     sources = [tmp_path / folder / "lab.ipynb" for folder in "ab"]

@@ -97,7 +97,7 @@ def test_an_answer_that_is_right_or_unused_is_not_blamed(run):
 
 def run_all(notebook, folder):
     """As Run All does, it stops at the first cell that fails. Gives the outputs."""
-    NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute()
+    NotebookClient(notebook, coalesce_streams=True).execute(cwd=folder)
     return [output for cell in notebook.cells for output in cell.get("outputs", [])]
 
 
