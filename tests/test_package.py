@@ -36,7 +36,8 @@ PAPERS = [f"xfkit.models.{name}" for name in ("simplified", "tokenformer", "altu
 @pytest.fixture(scope="module")
 def modules():
     """Each module's syntax tree, but for xfkit's own, which is the face of them all."""
-    paths = sorted(set(ROOT.glob("xfkit/**/*.py")) - {ROOT / "xfkit" / "__init__.py"})
+    found = [*ROOT.glob("xfkit/**/*.py"), *ROOT.glob("xfkit/**/*.pyi")]  # a stub has the imports
+    paths = [path for path in found if path.with_suffix("") != ROOT / "xfkit" / "__init__"]
     names = (".".join(path.relative_to(ROOT).with_suffix("").parts) for path in paths)
     return {name: ast.parse(path.read_bytes()) for name, path in zip(names, paths, strict=True)}
 

@@ -241,7 +241,9 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Measure speed and memory on this machine."""
-    result = xfkit.evidence.bench(
+    from xfkit.evidence.measures import speed
+
+    result = speed.bench(
         *names or [],
         profile=profile,
         device=device,
@@ -250,7 +252,7 @@ def bench(
         rounds=rounds,
         **_settings(pairs),
     )
-    print(json.dumps(result) if as_json else xfkit.evidence.measures.speed.as_table(result))
+    print(json.dumps(result) if as_json else speed.as_table(result))
 
 
 app.command()(commands.handout)

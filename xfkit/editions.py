@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).parent
 
 def edition() -> str:
     """A digest of the code and the recorded runs. It is the same however xfkit was installed."""
-    return digest_of(PACKAGE, "**/*.py", "evidence/catalogue/recorded/*.json")
+    return digest_of(PACKAGE, "**/*.py", "**/*.pyi", "evidence/catalogue/recorded/*.json")
 
 
 def check_edition(expected: str, source: str) -> None:

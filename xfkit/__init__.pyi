@@ -1,0 +1,33 @@
+# The public names and their homes. lazy_loader reads this file, as type checkers do.
+
+from . import course as course
+from . import data as data
+from . import evidence as evidence
+from . import figures as figures
+from . import labs as labs
+from . import models as models
+from . import training as training
+from .comparing import compare as compare
+from .editions import check_edition as check_edition
+from .errors import InputError as InputError
+from .errors import TrainingWarning as TrainingWarning
+from .evidence.experiments.arms import Arm as Arm
+from .evidence.measures.audits import audit as audit
+from .models.altup import AltUp as AltUp
+from .models.altup import RecycledAltUp as RecycledAltUp
+from .models.altup import altup_step as altup_step
+from .models.classifier import add_classifier as add_classifier
+from .models.generation import generate as generate
+from .models.growth import grow as grow
+from .models.parts import build as build
+from .models.retrofit import add_altup as add_altup
+from .models.simplified import SAS as SAS
+from .models.simplified import SASP as SASP
+from .models.simplified import shaped_attention as shaped_attention
+from .models.tokenformer import Pattention as Pattention
+from .models.tokenformer import pattention as pattention
+from .registering import register as register
+from .training.checkpoint import load as load
+from .training.checkpoint import save as save
+from .training.pretrained import from_pretrained as from_pretrained
+from .version import __version__ as __version__
