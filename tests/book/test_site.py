@@ -16,7 +16,7 @@ import pypdf
 import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
-from site_checks import PHONE, each_pass
+from site_checks import DESKTOP, PHONE, each_pass
 
 import xfkit
 from xfkit import evidence
@@ -37,7 +37,8 @@ OUT_OF_SIGHT = """article => {
     return [
         ...all("div.math .katex-html > *").filter(e => !within(e, e.closest("div.math"))),
         ...all("table.table").filter(e => !within(e, article) && !shaded(e)),
-        ...all(".cell_output > * > .xf-table").filter(e => !within(e, article)),
+        ...all(".cell_output > * > .xf-table").filter(
+            e => !within(e, article) || !within(e, e.parentElement)),
         ...all(".cell_output pre").filter(e => e.scrollWidth > e.clientWidth),
     ].map(part => part.textContent.slice(0, 60));
 }"""
@@ -63,8 +64,9 @@ def test_a_page_is_typeset_accessible_and_fits_the_screen(visit, path):
     for local in (build_book.ROOT, Path(tempfile.gettempdir(), "tmp"), Path.home() / ".cache"):
         assert str(local) not in html
     assert list(each_pass(page)) == [[], [], []]
-    page.set_viewport_size(PHONE | {"width": 360})
-    assert page.locator("article").evaluate(OUT_OF_SIGHT) == []
+    for screen in (DESKTOP, PHONE | {"width": 360}):  # cells wrap on a phone only
+        page.set_viewport_size(screen)
+        assert page.locator("article").evaluate(OUT_OF_SIGHT) == []
     page.set_viewport_size(PHONE | {"width": 320})
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
