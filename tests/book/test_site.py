@@ -16,7 +16,7 @@ import pypdf
 import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
-from site_checks import DESKTOP, PHONE, each_pass
+from site_checks import PHONE, each_pass
 
 import xfkit
 from xfkit import evidence
@@ -63,10 +63,10 @@ def test_a_page_is_typeset_accessible_and_fits_the_screen(visit, path):
     html = page.content()
     for local in (build_book.ROOT, Path(tempfile.gettempdir(), "tmp"), Path.home() / ".cache"):
         assert str(local) not in html
+    assert page.locator("article").evaluate(OUT_OF_SIGHT) == []  # on a desktop, cells do not wrap
     assert list(each_pass(page)) == [[], [], []]
-    for screen in (DESKTOP, PHONE | {"width": 360}):  # cells wrap on a phone only
-        page.set_viewport_size(screen)
-        assert page.locator("article").evaluate(OUT_OF_SIGHT) == []
+    page.set_viewport_size(PHONE | {"width": 360})
+    assert page.locator("article").evaluate(OUT_OF_SIGHT) == []
     page.set_viewport_size(PHONE | {"width": 320})
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
